@@ -1,0 +1,1 @@
+"""What every kernel stands on: numba options, processor intrinsics and threads."""

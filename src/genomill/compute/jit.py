@@ -1,0 +1,87 @@
+"""The one place that sets numba's options and its cache policy."""
+
+import fcntl
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from llvmlite.binding import get_host_cpu_name
+from numba.core.caching import FunctionCache
+
+from genomill.digests import digest_of
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_SOURCE_ROOT = Path(__file__).parents[2]
+_OWN_IMPORT = re.compile(r"^from (genomill[\w.]*) import ([\w, ]*)", re.MULTILINE)
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use. It releases the GIL, and its machine code is cached."""
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    folder = _cache_folder(Path(function.__code__.co_filename))
+    if folder is not None and not numba.config.DISABLE_JIT:
+        usual = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = str(folder)
+        try:
+            dispatcher._cache = _LockedCache(function)
+        finally:
+            numba.config.CACHE_DIR = usual
+    return cast(Function, dispatcher)
+
+
+def inline(function: Function) -> Function:
+    """A helper that only kernels call, merged into its caller so that loops can vectorise."""
+    return cast(
+        Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    )
+
+
+class _LockedCache(FunctionCache):  # type: ignore[misc]
+    def save_overload(self, signature: Any, data: Any) -> None:
+        # Two processes that save different signatures at once would take the same file number.
+        # A cache that cannot be written only costs time.
+        with suppress(OSError), open(Path(self.cache_path, "lock"), "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            super().save_overload(signature, data)
+
+
+@cache
+def _cache_folder(source: Path) -> Path | None:
+    """Numba only watches a kernel's own file, so the folder is keyed by all that it imports."""
+    root = _cache_root()
+    if root is None:
+        return None
+    sources = [path.read_text() for path in sorted(_with_imports(source, set()))]
+    return root / digest_of(sources, numba.__version__, numba.config.BOUNDSCHECK)[:16]
+
+
+def _with_imports(source: Path, seen: set[Path]) -> set[Path]:
+    if source not in seen and source.is_file():
+        seen.add(source)
+        for module, names in _OWN_IMPORT.findall(source.read_text()):
+            for candidate in [module, *(f"{module}.{name.strip()}" for name in names.split(","))]:
+                _with_imports(_SOURCE_ROOT / f"{candidate.replace('.', '/')}.py", seen)
+    return seen
+
+
+@cache
+def _cache_root() -> Path | None:
+    for root in (
+        platformdirs.user_cache_path("genomill"),
+        Path(tempfile.gettempdir(), f"genomill-{os.getuid()}"),
+    ):
+        with suppress(OSError):
+            root.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # Cached code is executed, so it must not come from a folder that another user made.
+            if root.lstat().st_uid == os.getuid() and os.access(root, os.W_OK):
+                return root / str(get_host_cpu_name())
+    return None

@@ -1,0 +1,59 @@
+"""What every section of config.yaml has in common."""
+
+import difflib
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
+
+# Names a folder or file of the results, so it must be safe as one.
+Label = Annotated[str, StringConstraints(pattern=r"^\w[\w .+-]*$", max_length=100)]
+
+
+class Section(BaseModel):
+    """Refuses unknown keys. Takes one value for a list, and a choice in any letter case.
+
+    The docstring under a field is its entry in docs/settings.md.
+    """
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_people_write_it(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return {} if given is None else given
+        values = {}
+        for key, value in given.items():
+            if key not in cls.model_fields:
+                known = list(cls.model_fields)
+                nearest = difflib.get_close_matches(str(key).lower(), known, 1, cutoff=0.5)
+                hint = f"did you mean {nearest[0]!r}?" if nearest else f"use {', '.join(known)}"
+                raise ValueError(f"unknown key {key!r}; {hint}")
+            values[key] = _lenient(value, cls.model_fields[key].annotation)
+        return values
+
+
+class InputSection(Section):
+    """A section that names input files."""
+
+    paths: list[str] = []
+    """Files, folders (searched recursively) and globs."""
+
+
+def _lenient(value: Any, annotation: Any) -> Any:
+    is_union = get_origin(annotation) in (Union, UnionType)
+    kinds = [kind for kind in get_args(annotation) if kind is not type(None)] if is_union else []
+    kind = kinds[0] if len(kinds) == 1 else annotation
+    if get_origin(kind) is list and not (is_union and value is None):
+        items = value if isinstance(value, list | tuple) else [] if value is None else [value]
+        return [_lenient(item, get_args(kind)[0]) for item in items]
+    if get_origin(kind) is Literal and isinstance(value, str):
+        return value.lower()
+    return value

@@ -1,0 +1,7 @@
+"""The `metagenomes` section."""
+
+from genomill.config.base import InputSection
+
+
+class MetagenomeSettings(InputSection):
+    """The `metagenomes` section."""

@@ -1,0 +1,70 @@
+"""The whole of config.yaml."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, SecretStr, field_validator, model_validator
+
+from genomill.config.base import Label, Section
+from genomill.config.cluster import ClusterSettings
+from genomill.config.dereplicate import RunSettings
+from genomill.config.genomes import GenomeSettings
+from genomill.config.jobs import JobSettings
+from genomill.config.metagenomes import MetagenomeSettings
+from genomill.config.nanopore import NanoporeSettings
+from genomill.config.stream import StreamSettings
+from genomill.config.variants import VariantSettings
+
+# Each is a section here, and a package whose `pipeline` module has `tasks(context)`.
+PIPELINES = ("genomes", "dereplicate", "metagenomes", "nanopore", "variants", "stream")
+
+
+class Settings(Section):
+    """A pipeline's section that is present turns it on. Paths start at the project's folder."""
+
+    store: Path = Path("store")
+    """Indexes and counts. Projects may share one store."""
+    results: Path = Path("results")
+    """Tables and reports."""
+    database: SecretStr | None = Field(default=None, exclude=True)
+    """The catalogue, as a SQLAlchemy URL. By default $GENOMILL_DATABASE, else catalog.sqlite."""
+    jobs: JobSettings = Field(default_factory=JobSettings)
+    cluster: ClusterSettings = Field(default_factory=ClusterSettings)
+    genomes: GenomeSettings | None = None
+    dereplicate: dict[Label, RunSettings] | None = None
+    metagenomes: MetagenomeSettings | None = None
+    nanopore: NanoporeSettings | None = None
+    variants: VariantSettings | None = None
+    stream: StreamSettings | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_sections_are_on(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return given | {name: {} for name in PIPELINES if given.get(name, True) is None}
+
+    @field_validator("store", "results")
+    @classmethod
+    def _expand_home(cls, path: Path) -> Path:
+        return path.expanduser()
+
+    @field_validator("dereplicate", mode="before")
+    @classmethod
+    def _runs_are_named(cls, runs: Any) -> Any:
+        if isinstance(runs, dict):
+            for name, run in runs.items():
+                if name in RunSettings.model_fields and not isinstance(run, dict | None):
+                    raise ValueError(f"put `{name}` under a run's name, such as `main:`")
+        return runs or {"main": {}}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.dereplicate and not self.genomes:
+            raise ValueError("`dereplicate` needs a `genomes` section")
+        return self
+
+    @property
+    def pipelines(self) -> list[str]:
+        """The pipelines that are turned on."""
+        return [name for name in PIPELINES if getattr(self, name) is not None]

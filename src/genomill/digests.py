@@ -1,0 +1,11 @@
+"""Keys for work that is identified by its content."""
+
+import json
+from typing import Any
+
+import xxhash
+
+
+def digest_of(*parts: Any) -> str:
+    """32 hexadecimal digits that identify JSON-like values. Other objects count as their text."""
+    return xxhash.xxh3_128_hexdigest(json.dumps(parts, default=str).encode())

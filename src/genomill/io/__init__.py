@@ -1,0 +1,1 @@
+"""Files: finding, decompressing and parsing inputs, and writing results whole."""

@@ -1,0 +1,188 @@
+"""Turn `paths` and `sheet` settings into named input files."""
+
+import glob
+import os
+import stat
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from genomill.errors import GenomillError, SettingsError, some_of
+from genomill.io.compressed import COMPRESSION_SUFFIXES
+from genomill.io.tables import Table, read_table
+
+FASTA_SUFFIXES = (".fa", ".fna", ".fasta", ".fas", ".fsa")
+FASTQ_SUFFIXES = (".fq", ".fastq")
+_DERIVED_FILES = ("_cds_from_genomic", "_rna_from_genomic")
+_NAME_COLUMNS, _PATH_COLUMNS = ("name", "genome", "sample"), ("path",)
+
+
+@dataclass(frozen=True, slots=True)
+class InputFile:
+    """A file as it was when the run began. `path` is spelled as the user gave it."""
+
+    path: str
+    size: int
+    mtime_ns: int
+
+    @classmethod
+    def at(cls, path: str) -> "InputFile":
+        try:
+            path.encode()
+            status = os.stat(path)
+        except UnicodeEncodeError:
+            raise GenomillError(f"{path!r}: the file's name is not UTF-8; rename it") from None
+        except OSError as error:
+            broken = " (a broken link)" if os.path.islink(path) else ""
+            raise GenomillError(f"{path}: {error.strerror}{broken}") from None
+        if not stat.S_ISREG(status.st_mode):
+            raise GenomillError(f"{path}: not a regular file")
+        return cls(path, status.st_size, status.st_mtime_ns)
+
+    def check_unchanged(self) -> None:
+        """Call after reading, so that a file still being written never gives a result."""
+        if InputFile.at(self.path) != self:
+            raise GenomillError(f"{self.path}: changed during the run; run again")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table of names and paths. Each list has one entry a row."""
+
+    table: Table
+    names: list[str]
+    files: list[InputFile]
+    metadata: list[dict[str, str]]
+
+
+def without_suffixes(file_name: str, suffixes: Sequence[str]) -> str:
+    """A file's name less its compression suffix and then its format suffix, in any case."""
+    for group in (COMPRESSION_SUFFIXES, suffixes):
+        stem, suffix = os.path.splitext(file_name)
+        if suffix.lower() in group:
+            file_name = stem
+    return file_name
+
+
+def has_suffix(file_name: str, suffixes: Sequence[str]) -> bool:
+    return without_suffixes(file_name, ()).lower().endswith(tuple(suffixes))
+
+
+def find_files(
+    paths: Sequence[str],
+    suffixes: Sequence[str],
+    skip: Iterable[Path] = (),
+    also: Callable[[str], bool] = lambda _file_name: False,
+) -> list[InputFile]:
+    """Files, folders (searched recursively) and globs as a sorted list without repeats.
+
+    A search takes files with these suffixes, and those that `also` accepts. It passes over hidden
+    files and the folders in `skip`. A file that is named outright is always taken.
+    """
+
+    def wanted(file_name: str) -> bool:
+        derived = any(mark in file_name for mark in _DERIVED_FILES)
+        return also(file_name) or (has_suffix(file_name, suffixes) and not derived)
+
+    skipped = {os.path.realpath(folder) for folder in skip}
+    found: dict[str, str] = {}
+    for pattern in map(os.path.expanduser, paths):
+        if not (files := list(_expand(pattern, wanted, skipped))):
+            problem = f"found no {', '.join(suffixes)} files there"
+            exists = os.path.exists(pattern) or glob.has_magic(pattern)
+            raise SettingsError(f"{pattern}: {problem if exists else 'no such file or folder'}")
+        for file in files:
+            found.setdefault(os.path.abspath(file), _tidy_path(file))
+    return [InputFile.at(path) for path in sorted(found.values())]
+
+
+def _tidy_path(path: str) -> str:
+    # normpath would also resolve "link/..", which may lead elsewhere.
+    return str(Path(path)) if ".." in path else os.path.normpath(path)
+
+
+def _expand(pattern: str, wanted: Callable[[str], bool], skipped: set[str]) -> Iterator[str]:
+    if os.path.isdir(pattern):
+        yield from _search(pattern, wanted, skipped)
+    elif os.path.lexists(pattern):
+        yield pattern
+    else:
+        inside_skipped = tuple(folder + os.sep for folder in skipped)
+        for match in sorted(glob.glob(pattern, recursive=True)):
+            folder, file_name = os.path.split(match)
+            if os.path.join(os.path.realpath(folder), file_name, "").startswith(inside_skipped):
+                continue
+            if os.path.isdir(match):
+                yield from _search(match, wanted, skipped)
+            # "*.contigs" states its own suffix; "*" leaves the choice to us.
+            elif wanted(file_name) or not (
+                pattern.endswith("*") or any(mark in file_name for mark in _DERIVED_FILES)
+            ):
+                yield match
+
+
+def _search(folder: str, wanted: Callable[[str], bool], barred: set[str]) -> Iterator[str]:
+    barred = barred | {os.path.realpath(folder)}  # a link may lead back up
+    try:
+        entries = [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]
+    except OSError as error:
+        raise GenomillError(f"{folder}: {error.strerror}") from None
+    for entry in entries:
+        if not entry.is_dir():
+            if wanted(entry.name):
+                yield entry.path
+        elif os.path.realpath(entry.path) not in barred:
+            yield from _search(entry.path, wanted, barred)
+
+
+def distinct_names(paths: Sequence[str], stems: Sequence[str]) -> list[str]:
+    """Each path's stem; where stems clash, with as many parent folders as tell them apart."""
+    names = list(stems)
+    places = {stem: count for stem, count in Counter(stems).items() if count > 1}
+    clashing = [row for row, stem in enumerate(stems) if stem in places]
+    parts = {row: Path(os.path.abspath(paths[row])).parts for row in clashing}
+    in_one_folder = Counter((parts[row][:-1], stems[row]) for row in clashing)
+    depth = 0
+    while clashing:
+        for row in clashing:
+            *folders, file_name = parts[row]
+            leaf = file_name if in_one_folder[tuple(folders), stems[row]] > 1 else stems[row]
+            names[row] = os.path.join(*folders[max(len(folders) - depth, 0) :], leaf)
+        uses = Counter(names)
+        clashing = [row for row in clashing if uses[names[row]] > 1 and depth < len(parts[row])]
+        depth += 1
+    return names
+
+
+def read_sheet(path: Path) -> Sheet:
+    """Read a sheet with the columns name (or genome, or sample) and path; the rest is metadata."""
+    table = read_table(path, [_NAME_COLUMNS, _PATH_COLUMNS])
+    name_column, path_column = table.find(*_NAME_COLUMNS), table.find(*_PATH_COLUMNS)
+    assert name_column is not None
+    assert path_column is not None
+    if not table.rows:
+        raise GenomillError(f"{path}: the sheet has a header but no rows")
+    files, absent = [], []
+    for line, row in zip(table.lines, table.rows, strict=True):
+        if not row[name_column] or not row[path_column]:
+            raise GenomillError(f"{path}, line {line}: both a name and a path are needed")
+        file = sheet_path(path, row[path_column])
+        if os.path.exists(file):
+            files.append(InputFile.at(file))
+        else:
+            absent.append(f"{file} (line {line})")
+    if absent:
+        raise GenomillError(f"{path}: no such file: {some_of(absent)}")
+    others = [
+        (column, title)
+        for column, title in enumerate(table.header)
+        if column not in (name_column, path_column)
+    ]
+    metadata = [{title: row[column] for column, title in others} for row in table.rows]
+    return Sheet(table, table.texts(name_column), files, metadata)
+
+
+def sheet_path(sheet: Path, cell: str) -> str:
+    """The file that a cell names, relative to its sheet."""
+    return _tidy_path(os.path.join(sheet.parent, os.path.expanduser(cell)))
