@@ -1,0 +1,1 @@
+"""The one builder of reports: single HTML files that work offline."""

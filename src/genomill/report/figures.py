@@ -1,0 +1,80 @@
+"""Figures that several reports draw. Data is binned here, so a report's size is bounded."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from genomill.compute.arrays import Array
+from genomill.report.page import Figure
+
+
+def axes(x_title: str, y_title: str, **layout: Any) -> dict[str, Any]:
+    """A layout with titled axes. `xaxis` and `yaxis` in `layout` add to them."""
+    return layout | {
+        axis: {"title": {"text": title}} | layout.get(axis, {})
+        for axis, title in (("xaxis", x_title), ("yaxis", y_title))
+    }
+
+
+def marker_lines(marks: Mapping[str, float]) -> list[dict[str, Any]]:
+    """Labelled vertical lines, such as cut-offs, for a layout's `shapes`."""
+    line = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "line": {"dash": "dash", "width": 1}}
+    placing = {"textposition": "end", "yanchor": "bottom", "textangle": 0}
+    return [
+        line | {"x0": x, "x1": x, "label": placing | {"text": label}} for label, x in marks.items()
+    ]
+
+
+def binned(
+    title: str,
+    edges: Array,
+    counts: Mapping[str, Array],
+    x_title: str,
+    y_title: str,
+    *,
+    log: bool = False,
+    marks: Mapping[str, float] | None = None,
+    caption: str = "",
+) -> Figure:
+    """Stacked bars of counts between `edges`, a colour for each series."""
+    bars = {"type": "bar", "x": edges[:-1], "width": np.diff(edges), "offset": 0}
+    hover = {
+        "customdata": edges[1:],
+        "hovertemplate": "%{x:,.4~r} to %{customdata:,.4~r}: %{y:,}<extra></extra>",
+    }
+    data = [bars | hover | {"name": name, "y": values} for name, values in counts.items()]
+    layout = axes(
+        x_title,
+        y_title,
+        xaxis={"type": "log" if log else "linear"},
+        barmode="stack",
+        shapes=marker_lines(marks or {}),
+    )
+    return Figure(title, data, layout, caption)
+
+
+def histogram(
+    title: str,
+    series: Mapping[str, Array],
+    x_title: str,
+    y_title: str,
+    *,
+    log: bool = False,
+    bins: int = 30,
+    marks: Mapping[str, float] | None = None,
+    caption: str = "",
+) -> Figure:
+    """`binned`, from values. Missing ones are left out, and on a log axis those up to 0."""
+    shown = {
+        name: values[np.isfinite(values) & ((values > 0) | (not log))]
+        for name, values in series.items()
+    }
+    everything = np.concatenate(list(shown.values()))
+    edges = np.histogram_bin_edges(np.log10(everything) if log else everything, bins)
+    counts = {
+        name: np.histogram(np.log10(values) if log else values, edges)[0]
+        for name, values in shown.items()
+    }
+    edges = 10**edges if log else edges
+    return binned(title, edges, counts, x_title, y_title, log=log, marks=marks, caption=caption)

@@ -1,0 +1,123 @@
+"""Shards: one HDF5 file a batch, holding one array for each input's checksum."""
+
+import os
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import h5py
+import numpy as np
+import xxhash
+from numpy.typing import DTypeLike
+
+from genomill.compute.arrays import Array
+from genomill.compute.threads import map_ranges
+from genomill.store.files import DamagedStoreError, create_hdf5, read_hdf5, set_aside
+
+_INDEX = np.dtype([("checksum", "S32"), ("offset", "<u8"), ("size", "<u8"), ("check", "<u8")])
+_BLOCK_BYTES = 1 << 20
+
+
+class Blob(NamedTuple):
+    """Where one array lies. Jobs read it with a plain pread, which holds no lock."""
+
+    shard: str
+    offset: int
+    size: int
+    check: int
+
+    def read(self, dtype: DTypeLike) -> Array:
+        array = np.empty(self.size // np.dtype(dtype).itemsize, dtype)
+        self.read_into(array)
+        return array
+
+    def read_into(self, array: Array, skip: int = 0) -> None:
+        """Fill `array` from `skip` bytes in. A whole blob is verified; a part cannot be."""
+        descriptor = os.open(self.shard, os.O_RDONLY)
+        try:
+            size = os.preadv(descriptor, [array.data], self.offset + skip)
+        finally:
+            os.close(descriptor)
+        whole = size == self.size
+        if size != array.nbytes or (whole and xxhash.xxh3_64_intdigest(array.data) != self.check):
+            raise set_aside(Path(self.shard))
+
+
+def read_arrays(
+    blobs: Sequence[Blob],
+    dtype: np.dtype[Any],
+    threads: int,
+    firsts: Array | None = None,
+    lasts: Array | None = None,
+) -> tuple[Array, Array]:
+    """The arrays end to end, and where each starts. Optionally only [first:last] of each."""
+    if firsts is None or lasts is None:
+        lasts = np.array([blob.size // dtype.itemsize for blob in blobs])
+        firsts = np.zeros_like(lasts)
+    starts = np.append(0, np.cumsum(lasts - firsts))
+    values = np.empty(starts[-1], dtype)
+    on_disk = sorted(range(len(blobs)), key=blobs.__getitem__)
+
+    def read(start: int, stop: int) -> None:
+        for row in on_disk[start:stop]:
+            skip = int(firsts[row]) * dtype.itemsize
+            blobs[row].read_into(values[starts[row] : starts[row + 1]], skip)
+
+    map_ranges(read, len(blobs), threads if values.nbytes > _BLOCK_BYTES else 1)
+    return values, starts
+
+
+def list_blobs(folder: Path) -> dict[str, Blob]:
+    """Every array in a folder of shards, by checksum. Damaged shards are set aside."""
+    blobs = {}
+    for shard in sorted(folder.glob("*.h5")):
+        with suppress(DamagedStoreError, FileNotFoundError), read_hdf5(shard) as file:
+            name = str(shard)
+            for checksum, *place in file["index"][:].tolist():
+                blobs[checksum.decode()] = Blob(name, *place)
+    return blobs
+
+
+class ShardWriter:
+    """Gathers small arrays into contiguous datasets of a megabyte or more."""
+
+    def __init__(self, file: h5py.File) -> None:
+        self._file = file
+        self._index: list[tuple[str, int, int, int]] = []
+        self._waiting: list[tuple[str, Array]] = []
+        self._waiting_bytes = 0
+
+    def add(self, checksum: str, array: Array) -> None:
+        self._waiting.append((checksum, np.ascontiguousarray(array).reshape(-1).view(np.uint8)))
+        self._waiting_bytes += array.nbytes
+        if self._waiting_bytes >= _BLOCK_BYTES:
+            self._write_block()
+
+    def finish(self) -> None:
+        if self._waiting:
+            self._write_block()
+        # An empty dataset cannot be chunked, which the checksum needs.
+        index = np.array(self._index, _INDEX)
+        self._file.create_dataset("index", data=index, fletcher32=bool(self._index))
+
+    def _write_block(self) -> None:
+        arrays = [array for _, array in self._waiting]
+        block = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+        dataset = self._file.create_dataset(f"blocks/{len(self._index)}", data=block)
+        offset = dataset.id.get_offset() or 0
+        for checksum, array in self._waiting:
+            check = xxhash.xxh3_64_intdigest(array.data)
+            self._index.append((checksum, offset, array.nbytes, check))
+            offset += array.nbytes
+        self._waiting, self._waiting_bytes = [], 0
+
+
+@contextmanager
+def write_shard(folder: Path) -> Iterator[ShardWriter]:
+    """A new shard in `folder`, under a name of its own."""
+    with create_hdf5(folder / f"{uuid.uuid4().hex}.h5") as file:
+        writer = ShardWriter(file)
+        yield writer
+        writer.finish()
