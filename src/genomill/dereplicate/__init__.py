@@ -1,0 +1,1 @@
+"""Choose representative genomes: ranking, distances, greedy clustering and its rounds."""

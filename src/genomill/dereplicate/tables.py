@@ -1,0 +1,64 @@
+"""The result tables of a run, and the folder of its representatives."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from genomill.dereplicate.rounds import Round
+from genomill.dereplicate.run import Dereplication
+from genomill.genomes.collection import Excluded, Genome
+from genomill.io.atomic import atomic_path
+from genomill.io.discovery import FASTA_SUFFIXES, without_suffixes
+from genomill.io.tsv import write_tsv
+
+_CLUSTER_COLUMNS = ("genome", "representative", "distance", "rank")
+
+
+def write_tables(result: Dereplication, folder: Path) -> list[Path]:
+    sizes = result.sizes
+    clusters = (
+        (*(row[column] for column in _CLUSTER_COLUMNS), score, sizes[owner])
+        for row, score, owner in zip(
+            result.memberships(), result.scores, result.clustering.owners, strict=True
+        )
+    )
+    representatives = (
+        (result.ranked[rank].name, result.ranked[rank].path, sizes[rank])
+        for rank in result.clustering.representatives
+    )
+    rounds = ((*row, result.clustering.threshold) for row in result.clustering.rounds)
+    return [
+        write_tsv(folder / "clusters.tsv", (*_CLUSTER_COLUMNS, "score", "members"), clusters),
+        write_tsv(folder / "representatives.tsv", ("genome", "path", "members"), representatives),
+        write_tsv(folder / "rounds.tsv", (*Round._fields, "threshold"), rounds),
+        write_tsv(folder / "excluded.tsv", Excluded._fields, result.excluded),
+    ]
+
+
+def export_representatives(result: Dereplication, folder: Path) -> list[Path]:
+    """Copy or link each representative's file into `folder`, under the genome's name."""
+    targets: dict[str, Path] = {}
+    for rank in result.clustering.representatives:
+        genome = result.ranked[rank]
+        file_name = _file_name(genome)
+        while file_name.casefold() in targets:
+            file_name = f"{rank + 1}_{file_name}"
+        target = targets[file_name.casefold()] = folder / file_name
+        source = Path(genome.path)
+        if source.parent.resolve() / source.name == folder.resolve() / file_name:
+            del targets[file_name.casefold()]  # an input, which is not ours to replace or remove
+            continue
+        with atomic_path(target) as temporary:
+            if result.settings.export == "copy":
+                shutil.copyfile(source, temporary)
+            else:
+                temporary.symlink_to(source.resolve())
+    return list(targets.values())
+
+
+def _file_name(genome: Genome) -> str:
+    original = os.path.basename(genome.path)
+    suffixes = original.removeprefix(without_suffixes(original, FASTA_SUFFIXES))
+    stem = re.sub(r"^\.|[/\\\x00-\x1f]", "_", genome.name.removesuffix(suffixes))
+    return stem.encode()[:200].decode(errors="ignore") + suffixes

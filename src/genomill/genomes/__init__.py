@@ -1,0 +1,1 @@
+"""A genome collection: finding its files, and preparing their metrics and indexes."""

@@ -1,0 +1,48 @@
+"""The 13 assembly metrics that TQMD takes from QUAST, by QUAST's definitions."""
+
+import numpy as np
+
+from genomill.compute.arrays import Array
+from genomill.compute.jit import kernel
+from genomill.genomes.metrics import ASSEMBLY_METRICS
+from genomill.io.fasta import UNKNOWN, Sequences
+
+MIN_CONTIG = 500  # shorter records count only where a metric's name says so
+
+
+def assembly_metrics(sequences: Sequences) -> dict[str, float]:
+    """The values of ASSEMBLY_METRICS. Those that need a contig are NaN without one."""
+    lengths = sequences.lengths
+    kept = lengths >= MIN_CONTIG
+    contigs = np.sort(lengths[kept])[::-1]
+    running, total = np.cumsum(contigs), int(contigs.sum())
+    strong, unknown = _count_bases(sequences.codes, sequences.starts[kept], sequences.ends[kept])
+    metrics: dict[str, float] = dict.fromkeys(ASSEMBLY_METRICS, np.nan) | {
+        "contigs": len(contigs),
+        "total_length": total,
+        "contigs_0bp": np.count_nonzero(lengths),
+        "total_length_0bp": lengths.sum(),
+        "contigs_1000bp": np.count_nonzero(lengths >= 1000),
+        "total_length_1000bp": lengths[lengths >= 1000].sum(),
+    }
+    if total:
+        metrics["largest_contig"] = contigs[0]
+        metrics["n_per_100kbp"] = 100_000 * unknown / total
+        for percent in (50, 75):
+            place = int(np.searchsorted(100 * running, percent * total))
+            metrics[f"n{percent}"], metrics[f"l{percent}"] = contigs[place], place + 1
+    if total > unknown:
+        metrics["gc_percent"] = 100 * strong / (total - unknown)
+    return metrics
+
+
+@kernel
+def _count_bases(codes: Array, starts: Array, ends: Array) -> tuple[int, int]:
+    """How many are G or C, and how many unknown."""
+    strong = unknown = 0
+    for contig in range(len(starts)):
+        bases = codes[starts[contig] : ends[contig]]
+        for i in range(len(bases)):
+            strong += (bases[i] == 1) | (bases[i] == 2)
+            unknown += bases[i] == UNKNOWN
+    return strong, unknown

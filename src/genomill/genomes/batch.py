@@ -1,0 +1,89 @@
+"""The preparation job: read each genome of a batch once, and store what derives from it."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import xxhash
+
+from genomill.compute.arrays import Array
+from genomill.compute.threads import thread_map
+from genomill.config.genomes import GenomeSettings
+from genomill.genomes.metrics import Metrics, assembly_row
+from genomill.genomes.products import Assembly, Product, shard_folder
+from genomill.io.compressed import DamagedFileError
+from genomill.io.discovery import InputFile
+from genomill.steps.progress import counting
+from genomill.store.shards import ShardWriter, write_shard
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What came of reading one file: a checksum, or the reason for none."""
+
+    checksum: str | None = None
+    problem: str = ""
+    damaged: bool = False
+
+
+def size_problem(metrics: Metrics, settings: GenomeSettings) -> str | None:
+    """Why the size filter excludes a genome, if it does."""
+    length, records = metrics["total_length"] or 0, metrics["total_length_0bp"] or 0
+    measured = f"{length:,} bp" + (" in contigs of 500 bp or more" if records > length else "")
+    if not records:
+        return "empty: it holds no sequence"
+    if length < settings.min_length:
+        return f"too short: {measured}; the minimum is {settings.min_length:,}"
+    if length > settings.max_length:
+        return f"too long: {measured}; the maximum is {settings.max_length:,}"
+    return "empty: it holds only N" if metrics["gc_percent"] is None else None
+
+
+def text_limit(settings: GenomeSettings) -> int:
+    """A file with more text than this is excluded without being read to its end."""
+    return max(64 << 20, 2 * settings.max_length)
+
+
+def prepare_batch(
+    files: Sequence[InputFile],
+    stored: Mapping[Product, frozenset[str]],
+    store: Path,
+    settings: GenomeSettings,
+    threads: int = 1,
+) -> list[Reading]:
+    """Add a shard for each product of `stored`, which lists the checksums that need none."""
+    from genomill.io.fasta import TooLargeError, read_fasta
+
+    def derive(file: InputFile) -> tuple[Reading, dict[Product, Array]]:
+        try:
+            sequences = read_fasta(file.path, text_limit(settings))
+        except DamagedFileError as damage:
+            return Reading(problem=f"damaged: {damage.cause}", damaged=True), {}
+        except TooLargeError:
+            return Reading(problem=f"too long: over {text_limit(settings):,} bytes of text"), {}
+        file.check_unchanged()
+        checksum = xxhash.xxh3_128_hexdigest(sequences.codes.data)
+        arrays: dict[Product, Array] = {Assembly(): Assembly().compute(sequences)}
+        if not size_problem(assembly_row(arrays[Assembly()].tolist()), settings):
+            for product, known in stored.items():
+                if product not in arrays and checksum not in known:
+                    arrays[product] = product.compute(sequences)
+        return Reading(checksum), arrays
+
+    readings, written = [], set()
+    with ExitStack() as shards:
+        writers: dict[Product, ShardWriter] = {}
+        for reading, arrays in counting(thread_map(derive, files, threads), len(files), "genomes"):
+            readings.append(reading)
+            if reading.checksum is None or reading.checksum in written:
+                continue
+            written.add(reading.checksum)
+            for product, array in arrays.items():
+                if reading.checksum in stored[product]:
+                    continue
+                if product not in writers:
+                    shard = write_shard(shard_folder(store, product))
+                    writers[product] = shards.enter_context(shard)
+                writers[product].add(reading.checksum, array)
+    return readings

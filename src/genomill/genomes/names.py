@@ -1,0 +1,42 @@
+"""Find the genomes that a user's list or table means."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from genomill.io.discovery import FASTA_SUFFIXES, without_suffixes
+
+_ACCESSION = re.compile(r"(GC[AF]_\d{9})(\.\d+)?")
+
+
+class NameIndex:
+    """Knows a genome by its name, path, file name and NCBI accession, in that order of trust."""
+
+    def __init__(self, genomes: Iterable[tuple[str, str]]) -> None:
+        """`genomes` are (name, path)."""
+        self._names: dict[tuple[int, str], list[str]] = defaultdict(list)
+        for name, path in genomes:
+            file_name = os.path.basename(path)
+            aliases = [(0, name), (1, os.path.abspath(path)), (2, file_name), (3, _stem(path))]
+            aliases += [(4, name.casefold()), (4, _stem(path).casefold())]
+            aliases += [(5, accession) for accession in _accessions(f"{name} {file_name}")]
+            for alias in dict.fromkeys(aliases):
+                self._names[alias].append(name)
+
+    def find(self, text: str) -> list[str]:
+        """The names of the genomes that `text` fits best: none, one, or several equally."""
+        spellings = [text, os.path.abspath(text), text, _stem(text), _stem(text).casefold()]
+        for level, spelling in enumerate([*spellings, text.upper()]):
+            if names := self._names.get((level, spelling)):
+                return names
+        return []
+
+
+def _stem(path: str) -> str:
+    return without_suffixes(os.path.basename(path), FASTA_SUFFIXES)
+
+
+def _accessions(text: str) -> Iterator[str]:
+    for match in _ACCESSION.finditer(text):
+        yield from (match[0], match[1])  # with and without the version

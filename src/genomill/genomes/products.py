@@ -1,0 +1,124 @@
+"""What preparation derives from a genome. Each product is one array, in a folder of the store.
+
+A product's `folder` names everything that its array depends on. Kernels are imported only when
+one is computed, so that a run with nothing to do does not load numba.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from genomill.compute.arrays import Array
+from genomill.config.dereplicate import RunSettings
+from genomill.config.settings import Settings
+from genomill.genomes.metrics import ASSEMBLY_METRICS
+
+if TYPE_CHECKING:
+    from genomill.io.fasta import Sequences
+
+SKETCH_SCALE = 200
+LARGEST_BITMAP_K = 13  # 8 MiB; at 14 a sorted array is smaller for most genomes
+
+
+class Product(Protocol):
+    @property
+    def folder(self) -> str: ...
+
+    @property
+    def seconds_per_mbp(self) -> float: ...
+
+    def compute(self, sequences: "Sequences") -> Array: ...
+
+
+def shard_folder(store: Path, product: Product) -> Path:
+    return store / "genomes" / product.folder
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """ASSEMBLY_METRICS as float64."""
+
+    folder = "assembly"
+    seconds_per_mbp = 0.0015  # with reading and parsing
+
+    def compute(self, sequences: "Sequences") -> Array:
+        from genomill.genomes.assembly import assembly_metrics
+
+        metrics = assembly_metrics(sequences)
+        return np.array([metrics[name] for name in ASSEMBLY_METRICS], np.float64)
+
+
+@dataclass(frozen=True)
+class _Kmers:
+    k: int
+    canonical: bool
+
+    @property
+    def folder(self) -> str:
+        strands = "canonical" if self.canonical else "stranded"
+        return f"{type(self).__name__.lower()}-k{self.k}-{strands}"
+
+
+class Bitmap(_Kmers):
+    """Every k-mer as one of 4^k bits."""
+
+    seconds_per_mbp = 0.002
+
+    def compute(self, sequences: "Sequences") -> Array:
+        from genomill.kmers.bitmaps import kmer_bitmap
+
+        return kmer_bitmap(sequences.codes, self.k, self.canonical)
+
+
+class KmerSet(_Kmers):
+    """Every k-mer, hashed and sorted."""
+
+    seconds_per_mbp = 0.015
+
+    def compute(self, sequences: "Sequences") -> Array:
+        from genomill.kmers.sets import kmer_set
+
+        return kmer_set(sequences.codes, self.k, self.canonical)
+
+
+class Sketch(_Kmers):
+    """One k-mer in SKETCH_SCALE."""
+
+    seconds_per_mbp = 0.0005
+
+    def compute(self, sequences: "Sequences") -> Array:
+        from genomill.kmers.sketches import sketch
+
+        return sketch(sequences.codes, sequences.ends, self.k, self.canonical, SKETCH_SCALE)
+
+
+@dataclass(frozen=True)
+class Signature:
+    """The least sketch hash in each of 64 ranges. Two genomes agree in one as often as Jaccard."""
+
+    folder = "signature"
+    seconds_per_mbp = 0.0005
+
+    def compute(self, sequences: "Sequences") -> Array:
+        hashes = np.sort(Sketch(17, canonical=True).compute(sequences))
+        firsts = np.searchsorted(hashes, np.arange(64, dtype=np.uint32) << 26)
+        return np.asarray(hashes[firsts]) if len(hashes) else np.zeros(64, np.uint32)
+
+
+def index_for(run: RunSettings) -> Product:
+    """What the run's distance is computed from."""
+    if run.distance in ("ani", "mash"):
+        return Sketch(run.k, run.canonical)
+    return (Bitmap if run.k <= LARGEST_BITMAP_K else KmerSet)(run.k, run.canonical)
+
+
+def products_for(settings: Settings) -> list[Product]:
+    """Everything that these settings need of a genome within the size limits."""
+    products: list[Product] = [Assembly()]
+    for run in (settings.dereplicate or {}).values():
+        products.append(index_for(run))
+        if run.packing == "similarity" and not run.closing:
+            products.append(Signature())
+    return list(dict.fromkeys(products))

@@ -1,0 +1,89 @@
+"""The share of k-mers that two genomes have in common, within the regions that both possess.
+
+Containment alone cannot tell a diverged genome from a partial one. Along a contig it shows: where
+both genomes have the sequence, shared markers follow each other at geometric intervals, and a
+far longer interval is a region that the other genome lacks.
+"""
+
+import math
+
+import numpy as np
+
+from genomill.compute.arrays import Array, u32, u64
+from genomill.compute.jit import inline, kernel
+from genomill.kmers.sketches import CONTIG_END
+
+LONGEST_GAP = 64  # markers: about 13 kbp
+SHORTEST_LIMIT = 8  # shorter gaps always count as divergence
+CHANCE = 1e-3  # a gap that divergence would give more rarely than this is a missing region
+
+
+@kernel
+def conserved_shares(markers: Array, starts: Array, anchor: int, others: Array) -> Array:
+    """The share for sketch `anchor` with each of `others`; 0 where they have no shared region.
+
+    Sketch i is markers[starts[i]:starts[i + 1]]. The result does not depend on which is the anchor.
+    """
+    own = markers[starts[anchor] : starts[anchor + 1]]
+    bits = 4
+    while 1 << bits < 4 * len(own):
+        bits += 1
+    table = np.full(1 << bits, CONTIG_END, np.uint32)
+    slots = np.empty(len(own), np.uint32)
+    for i in range(len(own)):
+        slots[i] = _slot(table, bits, own[i])
+        table[slots[i]] = own[i]
+    met_by = np.zeros(len(table) + 1, np.uint32)
+    shares = np.empty(len(others))
+    for turn in range(1, len(others) + 1):
+        other = markers[starts[others[turn - 1]] : starts[others[turn - 1] + 1]]
+        matched = np.empty(max(len(own), len(other)), np.uint8)
+        for i in range(len(other)):
+            slot = _slot(table, bits, other[i])
+            matched[i] = table[slot] != CONTIG_END
+            met_by[slot] = turn
+        along_other = _share_along(other, matched)
+        for i in range(len(own)):
+            matched[i] = met_by[slots[i]] == turn
+        # Short pieces missing from one genome look like divergence only along the other.
+        shares[turn - 1] = max(along_other, _share_along(own, matched))
+    return shares
+
+
+@inline
+def _slot(table: Array, bits: int, marker: int) -> int:
+    slot: int = u32(marker) >> u32(32 - bits)
+    while (table[slot] != marker) & (table[slot] != CONTIG_END):
+        slot = u32(slot + 1) & u32(len(table) - 1)
+    return slot
+
+
+@kernel
+def _share_along(markers: Array, matched: Array) -> float:
+    between = np.zeros(LONGEST_GAP + 2, np.int64)  # steps from one shared marker to the next
+    at_ends = np.zeros(LONGEST_GAP + 2, np.int64)  # markers between a shared one and a contig's end
+    gap, begun = 0, False
+    for i in range(len(markers)):
+        if markers[i] == CONTIG_END:
+            at_ends[min(gap, LONGEST_GAP + 1)] += begun
+            gap, begun = 0, False
+        elif begun:
+            between[u64(min(gap + 1, LONGEST_GAP + 1))] += matched[i]
+            gap = (gap + 1) * (1 - matched[i])
+        elif matched[i]:
+            at_ends[min(gap, LONGEST_GAP + 1)] += 1
+            gap, begun = 0, True
+        else:
+            gap += 1
+    share, limit = 0.0, LONGEST_GAP
+    for _ in range(4):
+        successes = trials = 0
+        for length in range(1, limit + 1):
+            successes += 2 * between[length]
+            # Walking either way along a contig meets one of its two ends, so each counts half.
+            trials += length * (2 * between[length] + at_ends[length])
+        if successes == 0 or successes == trials:
+            return 1.0 if successes else 0.0
+        share = successes / trials
+        limit = min(max(int(math.log(CHANCE) / math.log(1 - share)), SHORTEST_LIMIT), LONGEST_GAP)
+    return share

@@ -1,0 +1,1 @@
+"""How a pipeline describes its work. Snakemake runs it; nothing here imports Snakemake."""

@@ -1,0 +1,63 @@
+"""What a pipeline may ask of the run that it is part of."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from genomill.catalog.database import Catalog
+from genomill.config.settings import Settings
+
+_LOCAL_JOB_THREADS = 8  # beyond this, the Python between the kernels becomes the limit
+# A job must be worth its start: a second here, a stay in the queue on a cluster.
+_LEAST_LOCAL_SECONDS, _LEAST_CLUSTER_SECONDS = 5, 20
+
+
+@dataclass(frozen=True)
+class Context:
+    settings: Settings
+    catalog: Catalog
+    cores: int = 1  # that the main process may use
+    cluster_jobs: int = 0  # that may be queued at once; 0 without a cluster
+    dry_run: bool = False
+
+    @property
+    def own_folders(self) -> list[Path]:
+        """Where a search for inputs must not look."""
+        return [self.settings.store, self.settings.results]
+
+    @property
+    def job_threads(self) -> int:
+        """What a job that scales with threads should ask for."""
+        if self.cluster_jobs:
+            return self.settings.jobs.threads
+        return self.cores // math.ceil(self.cores / _LOCAL_JOB_THREADS)
+
+    def job_count(self, cpu_seconds: float, threads: int | None = None) -> int:
+        """How many jobs of `threads` threads should share this much work."""
+        threads = threads or self.job_threads
+        seconds = cpu_seconds / threads
+        slots = self.cluster_jobs or max(self.cores // threads, 1)
+        least = _LEAST_CLUSTER_SECONDS if self.cluster_jobs else _LEAST_LOCAL_SECONDS
+        return max(
+            math.ceil(seconds / self.settings.jobs.seconds), min(slots, int(seconds / least)), 1
+        )
+
+    def batches(
+        self, cpu_seconds: Sequence[float], threads: int | None = None, most_items: int = 1 << 62
+    ) -> list[range]:
+        """Cut items with these costs into runs of about equal cost, one a job."""
+        if not len(cpu_seconds):
+            return []
+        running = np.cumsum(cpu_seconds)
+        count = min(self.job_count(float(running[-1]), threads), len(running))
+        count = max(count, math.ceil(len(running) / most_items))
+        middles = running - np.asarray(cpu_seconds) / 2
+        cuts = np.searchsorted(middles, running[-1] * np.arange(1, count) / count).tolist()
+        return [
+            range(start, stop)
+            for start, stop in zip([0, *cuts], [*cuts, len(running)], strict=True)
+            if stop > start
+        ]

@@ -1,0 +1,31 @@
+"""A task is one set of results, such as a named dereplication run."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from genomill.steps.jobs import Steps
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a finished task has written and found."""
+
+    files: Sequence[Path]  # all under the results folder
+    summary: Sequence[str]  # shown at the end of the run and in index.html
+    report: Path | None = None
+    value: Any = None  # for the tasks that need this one
+
+
+@dataclass(frozen=True)
+class Task:
+    """It is skipped when its inputs and settings are those of its results, and these are intact."""
+
+    name: str  # "genomes", "dereplicate/main"
+    # steps(key, *values): `key` is a digest of everything below, and the values are of `needs`.
+    steps: Callable[..., Steps[Outcome]]
+    settings: Mapping[str, Any] = field(default_factory=dict)  # shown in index.html: no secrets
+    inputs: Any = None  # whatever else decides the results, such as a list of InputFile
+    needs: Sequence[str] = ()  # names of earlier tasks, which run whenever this one does
+    always: bool = False  # it depends on something outside, such as a server
