@@ -1,0 +1,25 @@
+# What the scripts in .ci/setup use to install peers and start services. Source this first.
+
+export GENOMILL_PEERS=${GENOMILL_PEERS:-$HOME/.cache/genomill-peers}
+
+apt_install() { # PACKAGE...
+    [[ $(dpkg-query -W -f='${db:Status-Status}\n' "$@" 2>/dev/null | grep -cx installed) == "$#" ]] && return
+    [[ -n ${apt_updated:-} ]] || apt-get -qq update
+    apt_updated=1
+    DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=900 -qq -y \
+        --no-install-recommends install "$@" >/dev/null
+}
+
+pip_peer() { # NAME REQUIREMENT...: an environment of its own, where tests and benchmarks look
+    local home=$GENOMILL_PEERS/$1
+    [[ $(cat "$home/requirements" 2>/dev/null) == "${*:2}" ]] && return
+    python3 -m venv --clear "$home"
+    "$home/bin/python" -m pip install --quiet "${@:2}"
+    echo "${*:2}" >"$home/requirements"
+}
+
+exit_commands=()
+on_exit() { # COMMAND...: runs when the calling script ends, however it ends
+    exit_commands+=("$(printf '%q ' "$@")")
+    trap 'for command in "${exit_commands[@]}"; do eval "$command" || true; done' EXIT
+}

@@ -1,0 +1,1 @@
+# The grid jobs of the nanopore pipeline.

@@ -1,0 +1,3 @@
+from genomill.cli import main
+
+main()

@@ -1,0 +1,44 @@
+"""The `genomill` command. Each public module here defines one subcommand, as `command`.
+
+They import only click at the top, so that --help is quick.
+"""
+
+import importlib
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+import click
+
+from genomill import __version__
+from genomill.errors import GenomillError, explain
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        modules = pkgutil.iter_modules(__path__)
+        return sorted(module.name for module in modules if not module.name.startswith("_"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="genomill")
+def _genomill() -> None:
+    """Comparative genomics at cluster scale."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command, and show a user's mistake as a message."""
+    # Kernels have their own threads. OpenBLAS's would spin beside them, and vary the last digits.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        _genomill(arguments, prog_name="genomill")
+    except (GenomillError, OSError) as error:
+        print(f"Error: {explain(error) or error}", file=sys.stderr)
+        sys.exit(getattr(error, "exit_status", 1))

@@ -1,0 +1,34 @@
+"""results/index.html: every report, with the settings and versions behind it."""
+
+import json
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+from genomill.report.page import Links, Report, Table, Text
+from genomill.workflow.receipts import all_receipts
+
+_LIBRARIES = ("snakemake", "numpy", "numba", "h5py", "sqlalchemy")
+_MOST_LINKS = 40
+
+
+def write_index(index: Path) -> None:
+    """List every task with results in this folder, earlier invocations included."""
+    report = Report("Results")
+    for receipt in all_receipts(index.parent):
+        files = sorted(receipt.intact_files(index.parent), key=lambda name: name.count("/"))
+        if not files:
+            continue
+        others = [name for name in files if name != receipt.report][:_MOST_LINKS]
+        settings = [(key, json.dumps(value)) for key, value in receipt.settings.items()]
+        report.section(
+            receipt.task,
+            *map(Text, receipt.summary),
+            Links([receipt.report, *others] if receipt.report in files else others),
+            Text(f"Finished {receipt.finished} with genomill {receipt.version}.", muted=True),
+            Table(("setting", "value"), settings, title="Settings", folded=True),
+        )
+    versions = [("python", platform.python_version())]
+    versions += [(library, version(library)) for library in _LIBRARIES]
+    report.section("Versions", Table(("program", "version"), versions))
+    report.write(index)

@@ -1,0 +1,73 @@
+"""A job on disk: what the main process writes, and what a compute node reads.
+
+Every cluster job parses the Snakefile and so imports this module. Keep it light.
+"""
+
+import json
+import math
+import pickle
+import traceback
+from collections.abc import Callable
+from contextlib import redirect_stderr
+from pathlib import Path
+from typing import Any
+
+from genomill.errors import GenomillError
+from genomill.io.atomic import write_atomically
+from genomill.steps.jobs import Job
+from genomill.workflow import WORK
+
+# Each run has folders of its own, so a job that outlives a killed run disturbs no later one.
+RUNS = WORK / "runs"
+STEP = f"{RUNS}/{{run}}/{{task}}.{{step}}"
+_INTERPRETER_MB = 700  # Snakemake's own process in the job, and ours with numba loaded
+
+
+def job_stem(step: str | Path, rule: str, number: int | str) -> str:
+    """A job's files are this with .call, .json (its needs) and .done (its result)."""
+    return f"{step}/{rule}.{number}"
+
+
+def write_job(stem: str, job: Job[Any], kept: Path | None) -> None:
+    """`kept` is where the job leaves a second copy of its result."""
+    seconds = job.cpu_seconds / job.threads
+    needs = {
+        "threads": job.threads,
+        "mem_mb": _INTERPRETER_MB + job.mem_mb,
+        "runtime": 10 + math.ceil(5 * seconds / 60),  # minutes; shared disks can be slow
+    }
+    write_atomically(Path(f"{stem}.json"), json.dumps(needs))
+    write_atomically(Path(f"{stem}.call"), pickle.dumps((job.call, kept)))
+
+
+def job_need(name: str) -> Callable[..., int]:
+    """A rule's threads, mem_mb or runtime. Memory and time double with each attempt."""
+
+    def need(wildcards: Any, input: Any, attempt: int) -> int:
+        stated: int = json.loads(Path(input.call).with_suffix(".json").read_bytes())[name]
+        return stated if name == "threads" else stated << (attempt - 1)
+
+    return need
+
+
+def run_job(call_file: str, result_file: str, log_file: str, threads: int) -> None:
+    """Run a job. A user's mistake is its result and not its failure, as a retry cannot help."""
+    with open(log_file, "a", encoding="utf-8") as log, redirect_stderr(log):
+        try:
+            call, kept = pickle.loads(Path(call_file).read_bytes())
+            result = pickle.dumps(call(threads=threads))
+            if kept is not None:
+                write_atomically(kept, result)
+        except GenomillError as error:
+            result = pickle.dumps(error)
+        except Exception:
+            traceback.print_exc()
+            raise SystemExit(1) from None
+    write_atomically(Path(result_file), result)
+
+
+def read_result(path: str | Path) -> Any:
+    result = pickle.loads(Path(path).read_bytes())
+    if isinstance(result, GenomillError):
+        raise result
+    return result

@@ -1,0 +1,89 @@
+"""Helpers for all tests. What is missing skips a test, except in CI, where it fails."""
+
+import csv
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from benchmarks.peers import find_peer
+
+ROOT = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+
+
+def need(thing, description):
+    if not thing:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {description}")
+    return thing
+
+
+def shared_data(*parts):
+    """A path in the real data beside the checkout."""
+    path = ROOT.parent.joinpath("shared", "data", *parts)
+    need(path.exists(), path)
+    return path
+
+
+def peer(program, environment=None):
+    return need(find_peer(program, environment), f"the program {program}")
+
+
+def run_peer(program, *arguments, **options):
+    """The output of a peer, which must succeed."""
+    command = [peer(program), *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
+
+
+def read_tsv(path):
+    with open(path, encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file, delimiter="\t"))
+
+
+class Project:
+    """A folder in which commands run as a user runs them."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.results = self.folder / "results"
+        self.environment = os.environ | {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
+        self.environment.pop("GENOMILL_DATABASE", None)
+
+    def configure(self, **sections):
+        (self.folder / "config.yaml").write_text(yaml.safe_dump(sections, sort_keys=False))
+
+    def call(self, *command, status=0, timeout=600):
+        """Returns all that the command printed. `status=None` takes any failure."""
+        done = subprocess.run(
+            list(map(str, command)),
+            cwd=self.folder,
+            env=self.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=timeout,
+        )
+        assert done.returncode != 0 if status is None else done.returncode == status, done.stdout
+        return done.stdout
+
+    def genomill(self, *arguments, **options):
+        return self.call(BIN / "genomill", *arguments, **options)
+
+    def fails(self, *arguments):
+        """The message of a user's mistake."""
+        output = self.genomill(*arguments, status=None)
+        assert "Traceback" not in output, output
+        assert "fault in genomill" not in output, output
+        return output
+
+    def table(self, name):
+        return read_tsv(self.results / name)
+
+    def tables(self):
+        """The bytes of every result table."""
+        files = sorted(self.results.rglob("*.tsv"))
+        return {str(path.relative_to(self.results)): path.read_bytes() for path in files}
