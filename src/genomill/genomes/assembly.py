@@ -10,10 +10,10 @@ from genomill.io.fasta import UNKNOWN, Sequences
 MIN_CONTIG = 500  # shorter records count only where a metric's name says so
 
 
-def assembly_metrics(sequences: Sequences) -> dict[str, float]:
+def assembly_metrics(sequences: Sequences, min_contig: int = MIN_CONTIG) -> dict[str, float]:
     """The values of ASSEMBLY_METRICS. Those that need a contig are NaN without one."""
     lengths = sequences.lengths
-    kept = lengths >= MIN_CONTIG
+    kept = lengths >= min_contig
     contigs = np.sort(lengths[kept])[::-1]
     running, total = np.cumsum(contigs), int(contigs.sum())
     strong, unknown = _count_bases(sequences.codes, sequences.starts[kept], sequences.ends[kept])

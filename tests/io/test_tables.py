@@ -1,0 +1,82 @@
+import openpyxl
+import pytest
+
+from genomill.errors import GenomillError
+from genomill.io.tables import read_list, read_table
+from genomill.io.tsv import write_tsv
+
+CLEAN = "name\tdepth\tsite\n007\t1.5\tgut, upper\nb\tNA\t\n"
+
+
+@pytest.fixture
+def table(tmp_path):
+    def read(text, required=(), encoding="utf-8"):
+        (tmp_path / "table.txt").write_bytes(text.encode(encoding))
+        return read_table(tmp_path / "table.txt", required)
+
+    return read
+
+
+@pytest.mark.parametrize("required", [(), [("name",), ("depth",)]])
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        'NAME,Depth,Site\n007,1.5,"gut, upper"\nb,,\n',
+        "sep=;\nname;depth;site\n007;1,5;gut, upper\n;;\nb;#N/A;\n",
+        "My samples, 2024\t\t\n\n" + CLEAN + "\t\t\n\n",
+        'name, depth, site\n007 , 1.5, "gut, upper"\nb, NA\n',
+        "\tname\tdepth\tsite\n\t007\t1.5\tgut, upper\n\tb\t\t\n",
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(text, required, table):
+    read = table(text, required)
+    assert read.texts(0) == ["007", "b"]
+    assert read.numbers(read.find("depth")) == [1.5, None]
+    assert read.texts(read.find("site")) == ["gut, upper", ""]
+
+
+def test_a_workbook_reads_like_text(tmp_path):
+    workbook = openpyxl.Workbook()
+    for row in (["Title"], [], ["name", "depth"], ["007", 1.5], [12, None]):
+        workbook.active.append(row)
+    workbook.save(tmp_path / "table.xlsx")
+    assert read_table(tmp_path / "table.xlsx").rows == [["007", "1.5"], ["12", ""]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name;depth\na;1,234\n", "line 2.*decimal or thousands"),
+        ("name,depth\na,deep\n", "line 2: 'deep' in column 'depth' is not a number"),
+        ("name,depth\na,1\nb,1,5\n", "line 3: 3 cells"),
+        ('name,depth\n"a,1\nb,2\n', "not closed"),
+        ("name,depth,Depth\na,1,2\n", "'depth' appears 2 times"),
+        ("nom,depth\na,1\n", "no column 'name'"),
+        ("\n", "empty"),
+    ],
+)
+def test_doubt_is_an_error_that_names_its_place(text, message, table):
+    with pytest.raises(GenomillError, match=rf"table\.txt.*{message}"):
+        table(text, [("name",)]).numbers(1)
+
+
+def test_another_encoding_is_named(table):
+    with pytest.raises(GenomillError, match="save it as UTF-8"):
+        table(CLEAN, encoding="utf-16")
+
+
+def test_formulas_stay_text_and_come_back_unchanged(tmp_path):
+    names = ["=1+1", "@SUM(A1)", "-cmd|x", "+x", "-", "-1.5", "a\tb", 'say "x"']
+    path = write_tsv(tmp_path / "out.tsv", ["name", "n"], [(name, -2.5) for name in names])
+    assert path.read_text().splitlines()[1:3] == ["'=1+1\t-2.5", "'@SUM(A1)\t-2.5"]
+    assert read_table(path).texts(0) == names
+
+
+def test_a_list_offers_the_line_and_its_first_cell(tmp_path):
+    (tmp_path / "list.csv").write_bytes(b'\xef\xbb\xbfa b\r\n\r\n"c";x\r\n;;\r\n')
+    first, second = read_list(tmp_path / "list.csv")
+    assert first == ["a b"]
+    assert "c" in second
