@@ -15,6 +15,8 @@ class GenomeSettings(InputSection):
     """A table with the columns `name` and `path`; other columns are metadata."""
     catalog: bool = False
     """Also take every genome that the catalogue has recorded so far."""
+    topic: str | None = None
+    """Also take the genomes in this Kafka topic, from the brokers of the `stream` section."""
     checks: list[str] = Field(default=[], max_length=0)
     """Quality checks to run on each genome."""
     min_length: int = Field(default=100_000, ge=1)
@@ -26,8 +28,8 @@ class GenomeSettings(InputSection):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if not (self.paths or self.sheet or self.catalog):
-            raise ValueError("name the genomes with `paths`, `sheet` or `catalog: true`")
+        if not (self.paths or self.sheet or self.catalog or self.topic):
+            raise ValueError("name the genomes with `paths`, `sheet`, `topic` or `catalog: true`")
         if self.min_length > self.max_length:
             raise ValueError("`min_length` is above `max_length`")
         return self

@@ -6,9 +6,9 @@ from functools import partial
 
 from genomill.catalog.records import record_genomes
 from genomill.config.genomes import GenomeSettings
-from genomill.errors import counted
+from genomill.errors import SettingsError, counted
 from genomill.genomes.collection import Collection, Excluded, GenomeFile
-from genomill.genomes.listing import list_genomes
+from genomill.genomes.listing import Listing, list_sources, name_genomes
 from genomill.genomes.metrics import ASSEMBLY_METRICS
 from genomill.genomes.products import products_for
 from genomill.io.tsv import write_tsv
@@ -17,27 +17,32 @@ from genomill.steps.jobs import Steps
 from genomill.steps.tasks import Outcome, Task
 
 TASK = "genomes"
+_TOPIC_TASK = "stream/fetch"
 
 
 def tasks(context: Context) -> list[Task]:
     settings = context.settings.genomes
     assert settings is not None
-    listed, gone = list_genomes(settings, context)
-    steps = partial(_steps, listed, gone, settings, context)
-    return [Task(TASK, steps, settings.model_dump(mode="json"), inputs=[listed, gone])]
+    if settings.topic and context.settings.stream is None:
+        raise SettingsError("`genomes.topic` needs a `stream` section that names the brokers")
+    listing = list_sources(settings, context)
+    steps = partial(_steps, listing, settings, context)
+    needs = [_TOPIC_TASK] if settings.topic else []
+    return [Task(TASK, steps, settings.model_dump(mode="json"), listing, needs)]
 
 
 def _steps(
-    listed: Sequence[GenomeFile],
-    gone: Sequence[Excluded],
+    listing: Listing,
     settings: GenomeSettings,
     context: Context,
     _key: str,
+    *fetched: Sequence[GenomeFile],
 ) -> Steps[Outcome]:
     from genomill.genomes.preparation import prepare
 
+    listed = name_genomes(listing, [genome for some in fetched for genome in some], settings)
     collection = yield from prepare(listed, products_for(context.settings), settings, context)
-    collection = replace(collection, excluded=sorted([*collection.excluded, *gone]))
+    collection = replace(collection, excluded=sorted([*collection.excluded, *listing.gone]))
     _record(collection, context)
     folder = context.settings.results / TASK
     rows = (
