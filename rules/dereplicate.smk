@@ -14,3 +14,9 @@ use rule job as match_pack with:
 use rule job as measure_members with:
     wildcard_constraints:
         kind="measure_members",
+
+
+# OrthoANI of some genomes with others, for the matrix of all pairs.
+use rule job as align_pairs with:
+    wildcard_constraints:
+        kind="align_pairs",

@@ -1,5 +1,6 @@
 """The rounds against one naive pass, on points whose distances are given outright."""
 
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,8 +21,9 @@ class MatrixEngine:
     matrix: np.ndarray
     largest_threshold = 1.0
 
+    @contextmanager
     def compare(self, rows, columns, threshold, threads):
-        return Comparison.of_matrix(self.matrix[np.ix_(rows, columns or rows)], threshold)
+        yield Comparison.of_matrix(self.matrix[np.ix_(rows, columns or rows)], threshold)
 
     def cpu_seconds(self, genomes, pairs):
         return 400  # so that every pack is a job

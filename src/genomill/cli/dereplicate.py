@@ -15,6 +15,7 @@ _GENOME_OPTIONS = ("paths", "sheet", "checks", "min_length", "max_length", "skip
 @click.option("-t", "--threshold", type=float, help="Closer genomes merge: 0.05 is 95% ANI.")
 @click.option("-r", "--representatives", type=int, help="Find a threshold that leaves this many.")
 @click.option("--min-shared", type=float, help="For ani: the least share of the smaller genome.")
+@click.option("--align", metavar="WHICH", help="For ani: near (the threshold), all or never.")
 @click.option("-k", "--k", type=int, help="The k-mer length.")
 @click.option("--canonical/--no-canonical", default=None, help="Treat both strands alike.")
 @click.option("--mode", metavar="NAME", help="strict or loose.")

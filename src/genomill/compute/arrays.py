@@ -13,3 +13,5 @@ u8: Callable[[Any], Any] = np.uint8
 u32: Callable[[Any], Any] = np.uint32
 u64: Callable[[Any], Any] = np.uint64
 i64: Callable[[Any], Any] = np.int64
+# A constant passed to another kernel without a cast would compile it again for that value.
+flag: Callable[[Any], Any] = np.bool_

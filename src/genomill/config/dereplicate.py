@@ -53,6 +53,8 @@ class RunSettings(Section):
     """In place of `threshold`: search for one that leaves at most this many."""
     min_shared: float = Field(default=0.5, gt=0, le=1)
     """For `ani`: the share of the smaller genome that must be common to both."""
+    align: Literal["near", "all", "never"] = "near"
+    """For `ani`: align pairs near the threshold, also every pair that merges, or none."""
     k: int = Field(default=17, ge=1, le=31)
     """The k-mer length: 17 for `ani`, 21 for `mash`, 12 for `jaccard` and `igf`."""
     canonical: bool = True

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
+from genomill.config.ani import AniSettings
 from genomill.config.base import Label, Section
 from genomill.config.cluster import ClusterSettings
 from genomill.config.dereplicate import RunSettings
@@ -16,7 +17,7 @@ from genomill.config.stream import StreamSettings
 from genomill.config.variants import VariantSettings
 
 # Each is a section here, and a package whose `pipeline` module has `tasks(context)`.
-PIPELINES = ("genomes", "dereplicate", "metagenomes", "nanopore", "variants", "stream")
+PIPELINES = ("genomes", "dereplicate", "ani", "metagenomes", "nanopore", "variants", "stream")
 
 
 class Settings(Section):
@@ -32,6 +33,7 @@ class Settings(Section):
     cluster: ClusterSettings = Field(default_factory=ClusterSettings)
     genomes: GenomeSettings | None = None
     dereplicate: dict[Label, RunSettings] | None = None
+    ani: AniSettings | None = None
     metagenomes: MetagenomeSettings | None = None
     nanopore: NanoporeSettings | None = None
     variants: VariantSettings | None = None
@@ -60,8 +62,9 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.dereplicate and not self.genomes:
-            raise ValueError("`dereplicate` needs a `genomes` section")
+        for name in ("dereplicate", "ani"):
+            if getattr(self, name) and not self.genomes:
+                raise ValueError(f"`{name}` needs a `genomes` section")
         return self
 
     @property

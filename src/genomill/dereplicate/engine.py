@@ -1,11 +1,31 @@
 """What clustering needs of a distance."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+import numpy as np
+
+from genomill.ani.aligner import Source
 from genomill.compute.arrays import Array
 from genomill.store.shards import Blob
+
+
+class Indexed(NamedTuple):
+    """A genome as a job knows it."""
+
+    blob: Blob
+    source: Source
+
+
+class Measured(NamedTuple):
+    distances: Array  # NaN where there is none, which is never below a threshold
+    aligned: Array  # whether each came from an alignment
+
+    @classmethod
+    def from_indexes(cls, distances: Array) -> "Measured":
+        return cls(distances, np.zeros(len(distances), bool))
 
 
 @dataclass(frozen=True)
@@ -14,28 +34,39 @@ class Comparison:
 
     # rows x columns. False only where the distance is surely not below the threshold.
     candidates: Array
-    # distances(row, columns). NaN where there is none, which is never below a threshold.
-    distances: Callable[[int, Array], Array]
+    measure: Callable[[int, Array], Measured]  # a row with some columns
 
     @classmethod
     def of_matrix(cls, matrix: Array, threshold: float) -> "Comparison":
-        return cls(matrix < threshold, lambda row, columns: matrix[row, columns])
+        return cls(matrix < threshold, lambda row, some: Measured.from_indexes(matrix[row, some]))
 
 
 class Engine(Protocol):
     """A distance is symmetric, and depends on the pair and the settings alone."""
 
     @property
+    def method(self) -> str:
+        """What clusters.tsv calls a distance from the indexes."""
+
+    @property
     def largest_threshold(self) -> float:
         """Above this, the distance says nothing about relatedness."""
 
     def compare(
-        self, rows: Sequence[Blob], columns: Sequence[Blob], threshold: float, threads: int
-    ) -> Comparison:
+        self, rows: Sequence[Indexed], columns: Sequence[Indexed], threshold: float, threads: int
+    ) -> AbstractContextManager[Comparison]:
         """Without `columns`, the rows are compared with each other."""
 
-    def cpu_seconds(self, genomes: Sequence[Blob], pairs: int) -> float:
+    def cpu_seconds(self, genomes: Sequence[Indexed], pairs: int) -> float:
         """An estimate for comparing this many pairs among these genomes."""
 
-    def index_mb(self, genomes: Sequence[Blob]) -> int:
+    def index_mb(self, genomes: Sequence[Indexed]) -> int:
         """The memory that their indexes take while they are compared."""
+
+
+def blobs_of(genomes: Sequence[Indexed]) -> list[Blob]:
+    return [genome.blob for genome in genomes]
+
+
+def index_bytes(genomes: Sequence[Indexed]) -> int:
+    return sum(genome.blob.size for genome in genomes)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
 from genomill.compute.arrays import Array
 from genomill.compute.threads import thread_map
-from genomill.dereplicate.engine import Comparison
+from genomill.dereplicate.engine import Comparison, Indexed, blobs_of, index_bytes
 from genomill.kmers.bitmaps import count_shared_bits
 from genomill.kmers.sets import count_shared_values
 from genomill.store.shards import Blob, read_arrays
@@ -21,16 +22,19 @@ class ExactEngine:
     igf: bool  # divide by the smaller set, not by the union
     bitmaps: bool  # the indexes are bitmaps, not sorted sets
     budget_bytes: int = 900 << 20
+    method = "exact"
     largest_threshold = 1.0
 
+    @contextmanager
     def compare(
-        self, rows: Sequence[Blob], columns: Sequence[Blob], threshold: float, threads: int
-    ) -> Comparison:
-        shared, sizes = self.count(rows, columns, threads)
+        self, rows: Sequence[Indexed], columns: Sequence[Indexed], threshold: float, threads: int
+    ) -> Iterator[Comparison]:
+        shared, sizes = self.count(blobs_of(rows), blobs_of(columns), threads)
         first, second = sizes[: len(rows), None], sizes[-shared.shape[1] :]
         whole = np.minimum(first, second) if self.igf else first + second - shared
         with np.errstate(invalid="ignore"):
-            return Comparison.of_matrix((whole - shared) / whole, threshold)
+            matrix = (whole - shared) / whole
+        yield Comparison.of_matrix(matrix, threshold)
 
     def count(
         self, rows: Sequence[Blob], columns: Sequence[Blob], threads: int
@@ -46,12 +50,12 @@ class ExactEngine:
             del values  # before the next slice is read
         return shared, sizes
 
-    def cpu_seconds(self, genomes: Sequence[Blob], pairs: int) -> float:
-        size = sum(blob.size for blob in genomes)
+    def cpu_seconds(self, genomes: Sequence[Indexed], pairs: int) -> float:
+        size = index_bytes(genomes)
         return size * (4e-10 + 6e-12 * pairs / len(genomes)) if self.bitmaps else size * 2e-9
 
-    def index_mb(self, genomes: Sequence[Blob]) -> int:
-        return min(sum(blob.size for blob in genomes), self.budget_bytes) >> 20
+    def index_mb(self, genomes: Sequence[Indexed]) -> int:
+        return min(index_bytes(genomes), self.budget_bytes) >> 20
 
     def _slices(self, blobs: Sequence[Blob], threads: int) -> Iterator[tuple[Array, Array]]:
         """The indexes end to end; if they pass the budget, one range of k-mers at a time."""

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from genomill.compute.arrays import Array
-from genomill.dereplicate.engine import Engine
-from genomill.store.shards import Blob
+from genomill.dereplicate.engine import Engine, Indexed, Measured
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class Pack(NamedTuple):
 
     ranks: Array
     owners: Array  # the best cluster found for each so far; its own rank if none
-    indexes: list[Blob]
+    indexes: list[Indexed]
 
 
 class Joins(NamedTuple):
@@ -34,6 +33,7 @@ class Joins(NamedTuple):
     ranks: Array
     owners: Array
     distances: Array  # NaN where the link was to another member of the cluster
+    aligned: Array
 
 
 def cluster_packs(packs: Sequence[Pack], criterion: Criterion, threads: int = 1) -> list[Joins]:
@@ -49,34 +49,35 @@ def match_packs(
 
 
 def measure_members(
-    clusters: Sequence[tuple[Blob, list[Blob]]], engine: Engine, threads: int = 1
-) -> list[Array]:
+    clusters: Sequence[tuple[Indexed, list[Indexed]]], criterion: Criterion, threads: int = 1
+) -> list[Measured]:
     """For each representative and its members, the distances between them."""
-    return [
-        engine.compare([representative], members, engine.largest_threshold, threads).distances(
-            0, np.arange(len(members))
-        )
-        for representative, members in clusters
-    ]
+    measured = []
+    for representative, members in clusters:
+        with criterion.engine.compare(
+            [representative], members, criterion.threshold, threads
+        ) as pairs:
+            measured.append(pairs.measure(0, np.arange(len(members))))
+    return measured
 
 
 def _join(pack: Pack, settled: Pack | None, criterion: Criterion, threads: int) -> Joins:
-    owners, distances = pack.owners.copy(), np.full(len(pack.ranks), np.nan)
+    size = len(pack.ranks)
+    joins = Joins(pack.ranks, pack.owners.copy(), np.full(size, np.nan), np.zeros(size, bool))
     # Within one pack, a genome's owner is final by the time that its own turn comes.
-    anchors = settled or pack._replace(owners=owners)
-    comparison = criterion.engine.compare(
-        anchors.indexes, pack.indexes if settled else [], criterion.threshold, threads
-    )
-    for row, rank in enumerate(anchors.ranks):
-        owner = anchors.owners[row]
-        if owner != rank and not criterion.loose:
-            continue
-        # Only pairs that could change something are measured.
-        gaining = comparison.candidates[row] & (owners > owner) & (pack.ranks > rank)
-        if len(columns := np.flatnonzero(gaining)):
-            measured = comparison.distances(row, columns)
-            close = measured < criterion.threshold
-            owners[columns[close]] = owner
-            distances[columns[close]] = measured[close] if owner == rank else np.nan
-    changed = owners != pack.owners
-    return Joins(pack.ranks[changed], owners[changed], distances[changed])
+    anchors = settled or pack._replace(owners=joins.owners)
+    others = pack.indexes if settled else []
+    with criterion.engine.compare(anchors.indexes, others, criterion.threshold, threads) as pairs:
+        for row, rank in enumerate(anchors.ranks):
+            owner = anchors.owners[row]
+            if owner != rank and not criterion.loose:
+                continue
+            # Only pairs that could change something are measured.
+            gaining = pairs.candidates[row] & (joins.owners > owner) & (pack.ranks > rank)
+            if len(columns := np.flatnonzero(gaining)):
+                distances, aligned = pairs.measure(row, columns)
+                close = distances < criterion.threshold
+                joins.owners[columns[close]] = owner
+                joins.distances[columns[close]] = distances[close] if owner == rank else np.nan
+                joins.aligned[columns[close]] = aligned[close]
+    return Joins(*(values[joins.owners != pack.owners] for values in joins))

@@ -9,7 +9,7 @@ import numpy as np
 
 from genomill.compute.arrays import Array
 from genomill.config.dereplicate import RunSettings
-from genomill.dereplicate.engine import Engine
+from genomill.dereplicate.engine import Engine, Indexed
 from genomill.dereplicate.greedy import (
     Criterion,
     Joins,
@@ -20,7 +20,6 @@ from genomill.dereplicate.greedy import (
 )
 from genomill.steps.context import Context
 from genomill.steps.jobs import Job, Steps, run_jobs
-from genomill.store.shards import Blob
 
 # order(ranks, round) lays the genomes in the line that is cut into packs.
 PackOrder = Callable[[Array, int], Array]
@@ -45,6 +44,7 @@ class Clustering:
     threshold: float
     owners: Array
     distances: Array  # to the owner; NaN until measured
+    aligned: Array  # whether the distance came from an alignment
     rounds: list[Round] = field(default_factory=list)
     left_after: list[Array] = field(default_factory=list)  # the representatives after each round
     stop_reason: str = ""
@@ -54,8 +54,8 @@ class Clustering:
         return np.flatnonzero(self.owners == np.arange(len(self.owners)))
 
     def apply(self, joins: Sequence[Joins]) -> None:
-        for ranks, owners, distances in joins:
-            self.owners[ranks], self.distances[ranks] = owners, distances
+        for ranks, *values in joins:
+            self.owners[ranks], self.distances[ranks], self.aligned[ranks] = values
 
     def end_round(self, kind: str, packs: int) -> Round:
         before = self.rounds[-1].genomes_after if self.rounds else len(self.owners)
@@ -68,7 +68,7 @@ class Clustering:
 
 @dataclass(frozen=True)
 class Clusterer:
-    indexes: Sequence[Blob]  # best genome first
+    indexes: Sequence[Indexed]  # best genome first
     engine: Engine
     settings: RunSettings
     order: PackOrder
@@ -78,10 +78,9 @@ class Clusterer:
     def cluster(self, threshold: float) -> Steps[Clustering]:
         """Find each genome's representative. `measure` completes the distances."""
         size = len(self.indexes)
-        state = Clustering(threshold, np.arange(size), np.zeros(size))
-        criterion = Criterion(self.engine, threshold, self.settings.mode == "loose")
+        state = Clustering(threshold, np.arange(size), np.zeros(size), np.zeros(size, bool))
         rounds = self._closing_rounds if self.settings.closing else self._pack_rounds
-        state.stop_reason = yield from rounds(state, criterion)
+        state.stop_reason = yield from rounds(state, self._criterion(state))
         return state
 
     def measure(self, state: Clustering) -> Steps[None]:
@@ -90,13 +89,19 @@ class Clusterer:
         unknown = unknown[np.argsort(state.owners[unknown], kind="stable")]
         clusters = np.split(unknown, np.flatnonzero(np.diff(state.owners[unknown])) + 1)
         groups = [group for members in clusters for group in self._cut(members)]
-        items = [(self.indexes[state.owners[group[0]]], self._blobs(group)) for group in groups]
+        items = [(self.indexes[state.owners[group[0]]], self._genomes(group)) for group in groups]
         sizes = [([owner, *members], len(members)) for owner, members in items]
         measured = yield from self._fan_out(
-            "measure_members", partial(measure_members, engine=self.engine), items, sizes
+            "measure_members",
+            partial(measure_members, criterion=self._criterion(state)),
+            items,
+            sizes,
         )
-        for group, distances in zip(groups, measured, strict=True):
-            state.distances[group] = distances
+        for group, values in zip(groups, measured, strict=True):
+            state.distances[group], state.aligned[group] = values
+
+    def _criterion(self, state: Clustering) -> Criterion:
+        return Criterion(self.engine, state.threshold, self.settings.mode == "loose")
 
     def _closing_rounds(self, state: Clustering, criterion: Criterion) -> Steps[str]:
         """Settle the best open genomes, then match the rest with them: one greedy pass."""
@@ -154,7 +159,7 @@ class Clusterer:
         rule: str,
         function: Callable[..., list[Any]],
         items: Sequence[Any],
-        sizes: Sequence[tuple[list[Blob], int]],
+        sizes: Sequence[tuple[list[Indexed], int]],
     ) -> Steps[list[Any]]:
         """function(some items) in as many jobs as pay. `sizes` are their genomes and pairs."""
         seconds = [self.engine.cpu_seconds(genomes, pairs) for genomes, pairs in sizes]
@@ -181,7 +186,7 @@ class Clusterer:
         return [ranks[start : start + size] for start in range(0, len(ranks), size)]
 
     def _pack(self, ranks: Array, state: Clustering) -> Pack:
-        return Pack(ranks, state.owners[ranks], self._blobs(ranks))
+        return Pack(ranks, state.owners[ranks], self._genomes(ranks))
 
-    def _blobs(self, ranks: Array) -> list[Blob]:
+    def _genomes(self, ranks: Array) -> list[Indexed]:
         return [self.indexes[rank] for rank in ranks.tolist()]

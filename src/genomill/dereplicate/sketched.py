@@ -1,14 +1,16 @@
-"""The sketch engine: Mash's distance, and ANI estimated within the regions two genomes share."""
+"""What sketches tell of pairs of genomes, and the engine for Mash's distance."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from genomill.compute.arrays import Array
 from genomill.compute.threads import map_ranges
 from genomill.config.dereplicate import MAX_ANI_DISTANCE
-from genomill.dereplicate.engine import Comparison
+from genomill.dereplicate.engine import Comparison, Indexed, blobs_of, index_bytes
 from genomill.kmers.conservation import conserved_shares
 from genomill.kmers.sets import count_shared_values
 from genomill.kmers.sketches import distinct_markers
@@ -36,6 +38,12 @@ class SketchPairs:
         self._first_column = len(sizes) - self.shared.shape[1]
         self.row_sizes, self.column_sizes = sizes[: len(rows), None], sizes[self._first_column :]
 
+    @cached_property
+    def containment(self) -> Array:
+        """The share of the smaller sketch that is in the other."""
+        smaller = np.minimum(self.row_sizes, self.column_sizes)
+        return np.asarray(self.shared / np.maximum(smaller, 1))
+
     def conserved(self, row: int, columns: Array) -> Array:
         """For each pair, the share of k-mers conserved where both genomes have the sequence."""
         others = columns + self._first_column
@@ -48,44 +56,25 @@ class SketchPairs:
 
 
 @dataclass(frozen=True)
-class _SketchEngine:
+class SketchEngine:
     k: int
+    method = "sketch"
     largest_threshold = MAX_ANI_DISTANCE
 
-    def cpu_seconds(self, genomes: Sequence[Blob], pairs: int) -> float:
-        return sum(blob.size for blob in genomes) * 1e-8 + pairs * 1e-7
+    def cpu_seconds(self, genomes: Sequence[Indexed], pairs: int) -> float:
+        return index_bytes(genomes) * 1e-8 + pairs * 1e-7
 
-    def index_mb(self, genomes: Sequence[Blob]) -> int:
-        return 3 * sum(blob.size for blob in genomes) >> 20
+    def index_mb(self, genomes: Sequence[Indexed]) -> int:
+        return 3 * index_bytes(genomes) >> 20
 
 
-class MashEngine(_SketchEngine):
+class MashEngine(SketchEngine):
+    @contextmanager
     def compare(
-        self, rows: Sequence[Blob], columns: Sequence[Blob], threshold: float, threads: int
-    ) -> Comparison:
-        pairs = SketchPairs(rows, columns, threads)
+        self, rows: Sequence[Indexed], columns: Sequence[Indexed], threshold: float, threads: int
+    ) -> Iterator[Comparison]:
+        pairs = SketchPairs(blobs_of(rows), blobs_of(columns), threads)
         # Ondov et al. 2016: -ln(2j / (1 + j)) / k, where 2j / (1 + j) is shared / the mean size.
         with np.errstate(divide="ignore", invalid="ignore"):
             matrix = np.log((pairs.row_sizes + pairs.column_sizes) / (2.0 * pairs.shared)) / self.k
-        return Comparison.of_matrix(np.minimum(matrix, 1), threshold)
-
-
-@dataclass(frozen=True)
-class AniEngine(_SketchEngine):
-    min_shared: float
-
-    def compare(
-        self, rows: Sequence[Blob], columns: Sequence[Blob], threshold: float, threads: int
-    ) -> Comparison:
-        pairs = SketchPairs(rows, columns, threads)
-        # containment = shared fraction x identity^k, which bounds it for any pair that can merge.
-        containment = pairs.shared / np.maximum(np.minimum(pairs.row_sizes, pairs.column_sizes), 1)
-        least = self.min_shared * (1 - threshold) ** self.k * (1 - 1e-9)
-
-        def distances(row: int, others: Array) -> Array:
-            contained = containment[row, others]
-            conserved = np.maximum(pairs.conserved(row, others), contained)
-            enough = (contained >= self.min_shared * conserved) & (contained > 0)
-            return np.where(enough, 1 - conserved ** (1 / self.k), np.nan)
-
-        return Comparison(containment > least, distances)
+        yield Comparison.of_matrix(np.minimum(matrix, 1), threshold)

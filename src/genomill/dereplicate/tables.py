@@ -18,9 +18,13 @@ _CLUSTER_COLUMNS = ("genome", "representative", "distance", "rank")
 def write_tables(result: Dereplication, folder: Path) -> list[Path]:
     sizes = result.sizes
     clusters = (
-        (*(row[column] for column in _CLUSTER_COLUMNS), score, sizes[owner])
-        for row, score, owner in zip(
-            result.memberships(), result.scores, result.clustering.owners, strict=True
+        (*(row[column] for column in _CLUSTER_COLUMNS), method, score, sizes[owner])
+        for row, method, score, owner in zip(
+            result.memberships(),
+            result.methods(),
+            result.scores,
+            result.clustering.owners,
+            strict=True,
         )
     )
     representatives = (
@@ -29,7 +33,9 @@ def write_tables(result: Dereplication, folder: Path) -> list[Path]:
     )
     rounds = ((*row, result.clustering.threshold) for row in result.clustering.rounds)
     return [
-        write_tsv(folder / "clusters.tsv", (*_CLUSTER_COLUMNS, "score", "members"), clusters),
+        write_tsv(
+            folder / "clusters.tsv", (*_CLUSTER_COLUMNS, "method", "score", "members"), clusters
+        ),
         write_tsv(folder / "representatives.tsv", ("genome", "path", "members"), representatives),
         write_tsv(folder / "rounds.tsv", (*Round._fields, "threshold"), rounds),
         write_tsv(folder / "excluded.tsv", Excluded._fields, result.excluded),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import xxhash
 
 from genomill.compute.arrays import Array, u8
 from genomill.compute.intrinsics import VECTOR_BYTES, copy_vector, greater_mask, trailing_zeros
@@ -36,6 +37,11 @@ class Sequences:
 
     codes: Array
     ends: Array  # where each RECORD_END stands
+
+    @property
+    def checksum(self) -> str:
+        """Of the sequence alone: not of names, letter case, line ends or compression."""
+        return xxhash.xxh3_128_hexdigest(self.codes.data)
 
     @property
     def lengths(self) -> Array:

@@ -1,0 +1,58 @@
+"""The outcome of aligning two genomes. Importing this does not load numba."""
+
+from typing import NamedTuple
+
+MIN_FRAGMENTS = 10
+# Below these, matches are a few universal genes, and many lie under the reach of an 11-mer seed.
+MIN_ALIGNED, MIN_ANI = 0.1, 70.0
+
+
+class Ani(NamedTuple):
+    """What is stored of a pair. `a` is the first genome given."""
+
+    identity: float  # percent, over reciprocal best hits
+    hits_a: int  # fragments with a hit in the other genome
+    hits_b: int
+    fragments_a: int
+    fragments_b: int
+
+    def swapped(self) -> "Ani":
+        return Ani(self.identity, self.hits_b, self.hits_a, self.fragments_b, self.fragments_a)
+
+    @property
+    def aligned_a(self) -> float | None:
+        return self.hits_a / self.fragments_a if self.fragments_a else None
+
+    @property
+    def aligned_b(self) -> float | None:
+        return self.swapped().aligned_a
+
+    @property
+    def aligned_of_smaller(self) -> float:
+        smaller = min(self.fragments_a, self.fragments_b)
+        sides = ((self.hits_a, self.fragments_a), (self.hits_b, self.fragments_b))
+        return max(hits for hits, fragments in sides if fragments == smaller) / max(smaller, 1)
+
+    @property
+    def is_too_short(self) -> bool:
+        return min(self.fragments_a, self.fragments_b) < MIN_FRAGMENTS
+
+    @property
+    def note(self) -> str | None:
+        """Why there is no ANI, if there is none."""
+        if self.is_too_short:
+            return f"too short: fewer than {MIN_FRAGMENTS} fragments of 1,020 bp"
+        if self.aligned_of_smaller < MIN_ALIGNED:
+            return f"too distant: under {MIN_ALIGNED:.0%} of the smaller genome aligns"
+        return None if self.identity >= MIN_ANI else f"too distant: under {MIN_ANI:g}% identity"
+
+    @property
+    def ani(self) -> float | None:
+        return None if self.note else self.identity
+
+
+COLUMNS = ("a", "b", "ani", "aligned_a", "aligned_b", "note")
+
+
+def as_row(a: str, b: str, pair: Ani) -> tuple[str | float | None, ...]:
+    return a, b, pair.ani, pair.aligned_a, pair.aligned_b, pair.note
