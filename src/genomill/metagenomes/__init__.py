@@ -1,0 +1,1 @@
+"""Compare metagenomes all against all, on every k-mer."""
