@@ -1,7 +1,7 @@
 """Stream FASTQ and FASTA files of any size as blocks of validated records."""
 
 import codecs
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from io import BufferedIOBase
 from pathlib import Path
@@ -60,7 +60,7 @@ class ReadBlock:
 
 def read_blocks(
     path: str | Path, buffer_bytes: int = BUFFER_BYTES, max_record_bytes: int = MAX_RECORD_BYTES
-) -> Iterator[ReadBlock]:
+) -> Generator[ReadBlock]:
     """Every record of a FASTQ or FASTA file, compressed or not. An empty file gives no block.
 
     The format is told from the content. The buffer grows to hold the longest record.

@@ -1,0 +1,45 @@
+"""Add up streams of k-mer counts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from genomill.compute.arrays import Array, i64, u64
+from genomill.compute.jit import kernel
+
+Counts = tuple[Array, Array]  # distinct keys in ascending order (uint64), and their counts (int64)
+
+
+def merge_counts(streams: Sequence[Iterable[Counts]]) -> Iterator[Counts]:
+    """One ascending stream of chunks from several. A few chunks of each are in memory at a time."""
+    if len(streams) == 1:
+        yield from (chunk for chunk in streams[0] if len(chunk[0]))
+        return
+    half = len(streams) // 2
+    lefts, rights = merge_counts(streams[:half]), merge_counts(streams[half:])
+    left, right = next(lefts, None), next(rights, None)
+    while left and right:
+        size = len(left[0]) + len(right[0])
+        keys, counts = np.empty(size, np.uint64), np.empty(size, np.int64)
+        i, j, size = _merge(*left, *right, keys, counts)
+        yield keys[:size], counts[:size]
+        left = (left[0][i:], left[1][i:]) if i < len(left[0]) else next(lefts, None)
+        right = (right[0][j:], right[1][j:]) if j < len(right[0]) else next(rights, None)
+    if rest := left or right:
+        yield rest
+        yield from lefts if left else rights
+
+
+@kernel
+def _merge(
+    a_keys: Array, a_counts: Array, b_keys: Array, b_counts: Array, keys: Array, counts: Array
+) -> tuple[int, int, int]:
+    """Merge until either side runs out. Returns what was taken of each, and what was written."""
+    i = j = size = 0
+    while i < len(a_keys) and j < len(b_keys):
+        a, b = a_keys[u64(i)], b_keys[u64(j)]
+        take_a, take_b = i64(a <= b), i64(b <= a)
+        keys[u64(size)] = min(a, b)
+        counts[u64(size)] = take_a * a_counts[u64(i)] + take_b * b_counts[u64(j)]
+        i, j, size = i + take_a, j + take_b, size + 1
+    return i, j, size

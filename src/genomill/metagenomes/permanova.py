@@ -1,0 +1,102 @@
+"""Test how much of the distances a column of the sample sheet explains."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from genomill.compute.arrays import Array
+from genomill.compute.jit import kernel
+from genomill.metagenomes.samples import Sample
+
+PERMUTATIONS = 999
+_MOST_NUMBERED_GROUPS = 10
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
+_AT_A_TIME = 64
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column's cells, None where missing. `numbers` is set if it is a measurement."""
+
+    name: str
+    cells: list[str | None]
+    numbers: Array | None
+
+
+class Permanova(NamedTuple):
+    column: str
+    treated_as: str
+    samples: int
+    groups: int | None
+    pseudo_f: float | None = None
+    r_squared: float | None = None
+    p_value: float | None = None
+    note: str | None = None
+
+
+def columns_of(samples: Sequence[Sample]) -> list[Column]:
+    """A column of numbers is a measurement unless its few values look like the names of groups."""
+    columns = []
+    for name in dict.fromkeys(name for sample in samples for name in sample.metadata):
+        cells = [sample.metadata.get(name) for sample in samples]
+        known = list(filter(None, cells))
+        numbers = None
+        varied = len(set(known)) > min(_MOST_NUMBERED_GROUPS, len(known) / 2)
+        if varied and all(map(_NUMBER.fullmatch, known)):
+            numbers = np.array([(cell or "nan").replace(",", ".") for cell in cells], float)
+        columns.append(Column(name, cells, numbers))
+    return columns
+
+
+def permanova(distances: Array, column: Column) -> Permanova:
+    """One-way PERMANOVA on the samples that have a value; for a measurement, one linear term."""
+    rows = np.flatnonzero([cell is not None for cell in column.cells])
+    count, measured = len(rows), column.numbers is not None
+    if column.numbers is None:
+        cells = [column.cells[row] for row in rows]
+        _, groups, sizes = np.unique(np.array(cells, str), return_inverse=True, return_counts=True)
+        loads, terms = 1 / np.sqrt(sizes[groups]), len(sizes) - 1
+        result = Permanova(column.name, "groups", count, len(sizes))
+    else:
+        groups, loads = np.zeros(count, np.int64), column.numbers[rows] - column.numbers[rows].mean()
+        terms = int(np.ptp(loads) > 0)
+        loads /= math.hypot(*loads) or 1
+        result = Permanova(column.name, "numbers", count, None)
+    squares = distances[np.ix_(rows, rows)] ** 2
+    total = float(squares.sum()) / 2 / count
+    if not terms:
+        return result._replace(note="every sample has the same value")
+    if count <= terms + 1:
+        return result._replace(note="too few samples" if measured else "no group has two samples")
+    if not total:
+        return result._replace(note="every distance is 0")
+    # Drawn as random keys, so that the orders do not depend on how numpy shuffles.
+    orders = np.random.default_rng(0).random((count, PERMUTATIONS + 1)).argsort(axis=0)
+    orders[:, 0] = np.arange(count)
+    sums = np.zeros(PERMUTATIONS + 1)
+    for first in range(0, len(sums), _AT_A_TIME):
+        some = np.ascontiguousarray(orders[:, first : first + _AT_A_TIME])
+        _add_within(squares, groups[some], loads[some], sums[first : first + _AT_A_TIME])
+    explained = -sums if measured else total - sums
+    as_large = int(np.count_nonzero(explained >= explained[0] - 1e-10 * total))
+    model, residual = float(explained[0]), total - float(explained[0])
+    return result._replace(
+        pseudo_f=model / terms / (residual / (count - terms - 1)) if residual else None,
+        r_squared=model / total,
+        p_value=as_large / len(sums),
+        note=None if residual else "it explains the distances fully, so F is infinite",
+    )
+
+
+@kernel
+def _add_within(squares: Array, groups: Array, loads: Array, sums: Array) -> None:
+    """For each permutation (a column), sum squares[i, j] times both loads within groups."""
+    for i in range(len(squares)):
+        for j in range(i):
+            square = squares[i, j]
+            for p in range(len(sums)):
+                sums[p] += square * loads[i, p] * loads[j, p] * (groups[i, p] == groups[j, p])

@@ -1,0 +1,184 @@
+"""Which files make which sample: by the sheet, or by Illumina's lanes and mates."""
+
+import os
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from genomill.errors import GenomillError, some_of
+from genomill.io.discovery import (
+    FASTA_SUFFIXES,
+    FASTQ_SUFFIXES,
+    InputFile,
+    distinct_names,
+    has_suffix,
+    read_sheet,
+    without_suffixes,
+)
+from genomill.io.tables import is_missing
+
+READ_SUFFIXES = (*FASTQ_SUFFIXES, *FASTA_SUFFIXES)
+MAX_SAMPLES = 5000
+
+_LANE = re.compile(r"_L00\d(?=$|[_.])")
+# The last of each, and _R1 before _1: patient_1_R1 is a mate of patient_1_R2.
+_MATES = (re.compile(r".*(_R[12](?:_001)?)(?=$|[_.])"), re.compile(r".*(_[12])(?=$|[_.])"))
+_MATE_IN_ID = re.compile(rb"/[12]$|(?<=\d)\.[12]$")
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    files: tuple[InputFile, ...]
+    metadata: dict[str, str] = field(default_factory=dict)  # without missing values
+
+
+def sheet_samples(path: Path) -> list[Sample]:
+    """Rows with the same name are one sample. Cells that differ between them are joined."""
+    sheet = read_sheet(path)
+    rows_of: dict[str, dict[str, int]] = defaultdict(dict)
+    for row, (name, file) in enumerate(zip(sheet.names, sheet.files, strict=True)):
+        where = f"{path}, line {sheet.table.lines[row]}"
+        if rows_of[name].setdefault(os.path.abspath(file.path), row) != row:
+            raise GenomillError(f"{where}: {file.path} is listed twice for {name}")
+        for column, cell in sheet.metadata[row].items():
+            if has_suffix(cell, FASTQ_SUFFIXES) and (path.parent / cell).is_file():
+                raise GenomillError(
+                    f"{where}: the column {column!r} names reads, which would not be counted; "
+                    "give each file a row of its own, under its sample's name"
+                )
+    samples = []
+    for name, rows in rows_of.items():
+        cells = {
+            column: dict.fromkeys(sheet.metadata[row][column] for row in rows.values())
+            for column in sheet.metadata[0]
+        }
+        known = {column: [*filter(_is_known, values)] for column, values in cells.items()}
+        metadata = {column: ", ".join(values) for column, values in known.items() if values}
+        samples.append(Sample(name, tuple(sheet.files[row] for row in rows.values()), metadata))
+    return samples
+
+
+def _is_known(cell: str) -> bool:
+    # "None" and "-" are groups in a column such as treatment.
+    return cell.casefold() in ("none", "-") or not is_missing(cell)
+
+
+def all_samples(named: Sequence[Sample], files: Sequence[InputFile]) -> list[Sample]:
+    """The sheet's samples and those that the other files make, by name."""
+    found = _grouped(files)
+    everything = [*named, *found]
+    names = distinct_names(
+        [sample.files[0].path for sample in everything], [sample.name for sample in everything]
+    )
+    # The sheet's names are the user's own choice, so the others give way.
+    renamed = zip(names[len(named) :], found, strict=True)
+    samples = [*named, *(Sample(name, sample.files) for name, sample in renamed)]
+    uses = Counter(sample.name for sample in samples)
+    if repeated := [name for name in uses if uses[name] > 1]:
+        raise GenomillError(f"more than one sample is named {some_of(repeated)}; use a sheet")
+    if len(samples) > MAX_SAMPLES:
+        raise GenomillError(f"{len(samples):,} samples are more than the limit of {MAX_SAMPLES:,}")
+    return sorted(samples, key=lambda sample: sample.name)
+
+
+@dataclass(frozen=True)
+class _Name:
+    """A file's stem, and where its lane and mate stand in it."""
+
+    file: InputFile
+    stem: str
+    lane: range
+    mate: range
+
+    @classmethod
+    def of(cls, file: InputFile, stems: set[str]) -> "_Name":
+        stem = _stem(file)
+        lane = _LANE.search(stem)
+        mate = _MATES[0].match(stem) or _MATES[1].match(stem)
+        if mate and f"{stem[: mate.start(1)]}_3{stem[mate.end(1) :]}" in stems:
+            mate = None  # a series, whose members may well number their reads alike
+        lanes, mates = lane.span() if lane else (0,), mate.span(1) if mate else (0,)
+        return cls(file, stem, range(*lanes), range(*mates))
+
+    def without(self, *spans: range) -> str:
+        kept = (place for place in range(len(self.stem)) if not any(place in s for s in spans))
+        return "".join(self.stem[place] for place in kept)
+
+    @property
+    def mate_text(self) -> str:
+        return self.stem[self.mate.start : self.mate.stop]
+
+    @property
+    def pattern(self) -> Hashable:
+        """Equal for names that differ in nothing but lane and mate."""
+        mate_style = self.mate_text.replace("2", "1")
+        return self.without(self.lane, self.mate), self.lane, self.mate, mate_style
+
+
+def _stem(file: InputFile) -> str:
+    return without_suffixes(os.path.basename(file.path), READ_SUFFIXES)
+
+
+def _grouped(files: Sequence[InputFile]) -> list[Sample]:
+    stems = set(map(_stem, files))
+    families = _split([_Name.of(file, stems) for file in files], lambda name: name.pattern)
+    # The same name twice is two samples, told apart by folder or else by suffix.
+    clashes: list[Callable[[_Name], Hashable]] = [
+        lambda name: os.path.dirname(os.path.abspath(name.file.path)),
+        lambda name: os.path.basename(name.file.path).removeprefix(name.stem),
+    ]
+    for key in clashes:
+        families = [
+            part
+            for family in families
+            for part in (_split(family, key) if _repeats_a_stem(family) else [family])
+        ]
+    samples = []
+    for family in families:
+        paired = _is_paired(family)
+        for group in [family] if paired else _split(family, lambda name: name.mate_text):
+            first = group[0]
+            spans = [first.lane, first.mate] if paired else [first.lane] * (len(group) > 1)
+            name = first.without(*spans) or first.stem
+            samples.append(Sample(name, tuple(member.file for member in group)))
+    return samples
+
+
+def _split(names: Iterable[_Name], key: Callable[[_Name], Hashable]) -> list[list[_Name]]:
+    groups = defaultdict(list)
+    for name in names:
+        groups[key(name)].append(name)
+    return list(groups.values())
+
+
+def _repeats_a_stem(names: list[_Name]) -> bool:
+    return len({name.stem for name in names}) < len(names)
+
+
+def _is_paired(family: list[_Name]) -> bool:
+    """Whether the two mates of some lane begin with the same read."""
+    lanes = _split(family, lambda name: name.without(name.mate))
+    return any(len(mates) == 2 and _same_first_read(*(m.file for m in mates)) for mates in lanes)
+
+
+def _same_first_read(a: InputFile, b: InputFile) -> bool:
+    first, second = _first_id(a), _first_id(b)
+    if first == second:
+        return True
+    if first is None or second is None:
+        return False
+    # read/1 and read/2; or SRR1.7.1 and SRR1.7.2, unlike SRR1.1 and SRR1.2, which are two reads
+    stem = _MATE_IN_ID.sub(b"", first)
+    return stem == _MATE_IN_ID.sub(b"", second) and (b"/" in first[-2:] or b"." in stem)
+
+
+def _first_id(file: InputFile) -> bytes | None:
+    from genomill.io.reads import read_blocks
+
+    with closing(read_blocks(file.path, 1 << 12)) as blocks:
+        block = next(blocks, None)
+        return None if block is None else b"".join(block.header(0).split()[:1])
