@@ -28,7 +28,9 @@ from genomill.cli._oneline import given, run_sections, take_common, workflow_opt
     metavar="NAMES",
     help="logarithmic (the default), natural or boolean.",
 )
-@click.option("--cutoff", type=float, help="The report's network links samples up to this distance.")
+@click.option(
+    "--cutoff", type=float, help="The report's network links samples up to this distance."
+)
 @click.option("--memory-mb", type=int, help="The memory of one job.  [default: 4000]")
 @workflow_options
 def command(**options: Any) -> None:

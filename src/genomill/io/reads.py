@@ -1,7 +1,8 @@
 """Stream FASTQ and FASTA files of any size as blocks of validated records."""
 
 import codecs
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from io import BufferedIOBase
 from pathlib import Path
@@ -59,7 +60,10 @@ class ReadBlock:
 
 
 def read_blocks(
-    path: str | Path, buffer_bytes: int = BUFFER_BYTES, max_record_bytes: int = MAX_RECORD_BYTES
+    path: str | Path,
+    buffer_bytes: int = BUFFER_BYTES,
+    max_record_bytes: int = MAX_RECORD_BYTES,
+    opener: Callable[[str | Path], AbstractContextManager[BufferedIOBase]] = open_input,
 ) -> Generator[ReadBlock]:
     """Every record of a FASTQ or FASTA file, compressed or not. An empty file gives no block.
 
@@ -67,7 +71,7 @@ def read_blocks(
     """
     records = 0
     try:
-        with open_input(path) as stream:
+        with opener(path) as stream:
             for block in _blocks(stream, buffer_bytes, max_record_bytes):
                 records += len(block)
                 yield block

@@ -191,7 +191,10 @@ def _sweep(
             for i in range(chained):
                 lefts[i], rights[i] = followers[i], links[followers[i]]
                 for entry in (lefts[i], rights[i]):
-                    weight, owner = tabled_weight(table, weightings[m], counts[entry]), owners[entry]
+                    weight, owner = (
+                        tabled_weight(table, weightings[m], counts[entry]),
+                        owners[entry],
+                    )
                     value, extra = operands(forms[m], weight, factor[owner], unit[owner])
                     values[entry, 0], values[entry, 1] = value, extra
             _add_chains(forms[m], lefts, rights, chained, links, owners, values, sums[m])
@@ -219,7 +222,10 @@ def _read_window(
     _copy(cursors[0], cursors[1])
     size = 1
     for sample in range(cursors.shape[1]):
-        first, size = size, read_entries(data, cursors[0, sample], stop, min_count, keys, counts, size)
+        first, size = (
+            size,
+            read_entries(data, cursors[0, sample], stop, min_count, keys, counts, size),
+        )
         for entry in range(u64(first), u64(size)):
             owners[entry] = sample
     return size

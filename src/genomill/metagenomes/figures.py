@@ -73,7 +73,9 @@ def _groups(column: Column) -> list[Group]:
 
 def _views(by_column: Colourings, draw: Callable[[Group], Trace]) -> dict[str, Traces]:
     return {
-        column: [{"name": group.label, "showlegend": group.in_legend} | draw(group) for group in groups]
+        column: [
+            {"name": group.label, "showlegend": group.in_legend} | draw(group) for group in groups
+        ]
         for column, groups in by_column.items()
     }
 
@@ -167,7 +169,9 @@ def _branches(tree: Array, positions: Array) -> tuple[Array, Array]:
     return np.column_stack(corners), np.array(places)[children[:, [0, 0, 1, 1]]]
 
 
-def coordinates(names: Sequence[str], places: Array, shares: Array, by_column: Colourings) -> Figure:
+def coordinates(
+    names: Sequence[str], places: Array, shares: Array, by_column: Colourings
+) -> Figure:
     titles = [f"Axis {number} ({share:.1%})" for number, share in enumerate(shares, 1)]
     layout = axes(*titles, height=440, yaxis={"scaleanchor": "x"})
     caption = "Percentages are shares of the sum of the positive eigenvalues."
@@ -176,7 +180,11 @@ def coordinates(names: Sequence[str], places: Array, shares: Array, by_column: C
 
 
 def network(
-    names: Sequence[str], distances: Array, start: Array, cutoff: float | None, by_column: Colourings
+    names: Sequence[str],
+    distances: Array,
+    start: Array,
+    cutoff: float | None,
+    by_column: Colourings,
 ) -> Figure:
     i, j = np.triu_indices(len(names), 1)
     pairs = distances[i, j]
@@ -228,11 +236,13 @@ def spectra(
     shown = set(np.linspace(0, len(names) - 1, _MOST_SPECTRA).round().astype(int).tolist())
 
     def draw(group: Group) -> Trace:
-        x, y, text, colours = [], [], [], []
+        x, y, text, colours = (list[Any]() for _ in range(4))
         colour = group.marker["color"]
         for place, row in enumerate(group.rows):
             if row in shown:
-                means = np.histogram(exact[row][0], edges, weights=exact[row][1])[0] / np.diff(edges)
+                means = np.histogram(exact[row][0], edges, weights=exact[row][1])[0] / np.diff(
+                    edges
+                )
                 x += [*middles[means > 0], None]
                 y += [*means[means > 0], None]
                 text += [names[row]] * (len(x) - len(text))

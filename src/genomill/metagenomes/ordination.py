@@ -49,7 +49,9 @@ def principal_coordinates(distances: Array) -> tuple[Array, Array]:
 def network_layout(start: Array, links: tuple[Array, Array]) -> Array:
     """Places for the nodes, from `start`: all repel, linked ones attract, and the centre pulls."""
     count = len(start)
-    places = start / (np.abs(start).max() or 1) + np.random.default_rng(0).normal(0, 0.05, (count, 2))
+    places = start / (np.abs(start).max() or 1) + np.random.default_rng(0).normal(
+        0, 0.05, (count, 2)
+    )
     spacing = 1 / np.sqrt(count)
     for reach in np.linspace(0.15, 0.002, _LAYOUT_STEPS):
         squares = cdist(places, places, "sqeuclidean") + 1e-6 * spacing**2

@@ -62,7 +62,10 @@ def permanova(distances: Array, column: Column) -> Permanova:
         loads, terms = 1 / np.sqrt(sizes[groups]), len(sizes) - 1
         result = Permanova(column.name, "groups", count, len(sizes))
     else:
-        groups, loads = np.zeros(count, np.int64), column.numbers[rows] - column.numbers[rows].mean()
+        groups, loads = (
+            np.zeros(count, np.int64),
+            column.numbers[rows] - column.numbers[rows].mean(),
+        )
         terms = int(np.ptp(loads) > 0)
         loads /= math.hypot(*loads) or 1
         result = Permanova(column.name, "numbers", count, None)
