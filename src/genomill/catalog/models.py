@@ -1,17 +1,36 @@
 """The catalogue's tables. A change here needs a migration."""
 
+import json
 from datetime import datetime
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, BigInteger, Double, ForeignKey, String, Text
+from sqlalchemy import BigInteger, Dialect, Double, ForeignKey, String, Text, TypeDecorator
+from sqlalchemy.dialects.mysql import LONGTEXT
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 # MySQL cannot index long text and ignores its case, so paths and names are keyed by a digest.
 Digest = String(32)
 
 
+class JsonText(TypeDecorator[Any]):
+    """JSON kept as text. MySQL's own JSON type would reorder keys, which become table columns."""
+
+    impl = Text().with_variant(LONGTEXT(), "mysql", "mariadb")
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str:
+        return json.dumps(value)
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> Any:
+        return json.loads(value)
+
+
 class Base(DeclarativeBase):
-    type_annotation_map: ClassVar[dict[Any, Any]] = {str: Text, float: Double, dict[str, Any]: JSON}
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        str: Text,
+        float: Double,
+        dict[str, Any]: JsonText,
+    }
 
 
 class File(Base):

@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
 
 from genomill import __version__
 from genomill.catalog.models import Base, File, Genome, Membership, Run, Sample
 from genomill.digests import digest_of
 from genomill.io.discovery import InputFile
-
-_ROWS_A_STATEMENT = 900  # old SQLite takes 999 parameters
 
 
 def known_checksums(
@@ -127,9 +126,14 @@ def _insert(connection: sa.Connection, model: type[Base], rows: list[dict[str, A
 def _replace(
     connection: sa.Connection, model: type[File | Genome], rows: list[dict[str, Any]]
 ) -> None:
-    by_key = {row["key"]: row for row in rows}
-    keys = sorted(by_key)
-    for start in range(0, len(keys), _ROWS_A_STATEMENT):
-        some = keys[start : start + _ROWS_A_STATEMENT]
-        connection.execute(sa.delete(model).where(model.key.in_(some)))
-    _insert(connection, model, [by_key[key] for key in keys])
+    """In key order, and with no DELETE, whose gap locks would deadlock two projects on MySQL."""
+    if not rows:
+        return
+    others = [name for name in rows[0] if name != "key"]
+    statement: sa.Insert
+    if connection.dialect.name == "sqlite":
+        statement = sa.insert(model).prefix_with("OR REPLACE")
+    else:
+        insert = mysql.insert(model)
+        statement = insert.on_duplicate_key_update({name: insert.inserted[name] for name in others})
+    connection.execute(statement, sorted(rows, key=lambda row: row["key"]))

@@ -1,7 +1,28 @@
 """The `cluster` section."""
 
+from pydantic import Field
+
 from genomill.config.base import Section
 
 
 class ClusterSettings(Section):
-    """The `cluster` section."""
+    """What your site expects of a job. It applies with `--profile sge` and `--profile slurm`."""
+
+    queue: str | None = None
+    """Grid Engine's queue or Slurm's partition. By default the scheduler chooses."""
+    account: str | None = None
+    """The account to charge."""
+    project: str | None = None
+    """Grid Engine's project (`qsub -P`)."""
+    parallel_environment: str = "smp"
+    """Grid Engine's environment for several slots on one node; `qconf -spl` lists them."""
+    memory_resource: str | None = Field(default="h_vmem", pattern=r"^\w+$")
+    """Grid Engine's name for memory, such as `mem_free` or `m_mem_free`; null asks for none."""
+    memory_per_slot: bool | None = None
+    """Whether memory is asked for by slot, not by job. By default yes on Grid Engine only."""
+    max_memory_mb: int | None = Field(default=None, ge=1)
+    """No job asks for more memory in all, not even in a retry."""
+    max_minutes: int | None = Field(default=None, ge=1)
+    """No job asks for more time, not even in a retry."""
+    options: list[str] = []
+    """More options for `qsub` or `sbatch`, such as `--qos=short`."""

@@ -1,6 +1,9 @@
 """The store's format version, and the rules that all of its HDF5 files follow."""
 
+import errno
 import json
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,7 +15,8 @@ from genomill.io.atomic import atomic_path, write_atomically
 
 FORMAT_VERSION = 1
 DAMAGED_SUFFIX = ".damaged"
-_MARKER = "genomill-store.json"
+MARKER = "genomill-store.json"
+_CREATOR = "genomill"
 
 
 class DamagedStoreError(GenomillError):
@@ -21,7 +25,7 @@ class DamagedStoreError(GenomillError):
 
 def open_store(store: Path) -> None:
     """Create the store if it is new, and refuse one of a newer format."""
-    marker = store / _MARKER
+    marker = store / MARKER
     if not marker.exists():
         write_atomically(marker, json.dumps({"format_version": FORMAT_VERSION}) + "\n")
     try:
@@ -34,9 +38,14 @@ def open_store(store: Path) -> None:
 @contextmanager
 def create_hdf5(path: Path) -> Iterator[h5py.File]:
     """A new stored file, which appears only once it is complete."""
-    with atomic_path(path) as temporary, h5py.File(temporary, "w", locking=False) as file:
-        file.attrs["format_version"] = FORMAT_VERSION
-        yield file
+    with atomic_path(path) as temporary:
+        try:
+            with _unbuffered(temporary) as file:
+                file.attrs["creator"] = _CREATOR
+                file.attrs["format_version"] = FORMAT_VERSION
+                yield file
+        except (OSError, RuntimeError) as error:
+            raise _system_trouble(error, path) or error from None
 
 
 @contextmanager
@@ -48,16 +57,61 @@ def read_hdf5(path: Path) -> Iterator[h5py.File]:
             _check_version(path, int(file.attrs["format_version"]))
             yield file
     except (OSError, KeyError, RuntimeError) as error:
-        if getattr(error, "errno", None):
-            raise  # the system's trouble, not the file's
-        raise set_aside(path) from error
+        if isinstance(error, FileNotFoundError) and _aside(path).exists():
+            raise set_aside(path) from None
+        raise _system_trouble(error, path) or set_aside(path) from error
 
 
-def set_aside(path: Path) -> DamagedStoreError:
+def is_stored_hdf5(path: Path) -> bool:
+    """Whether `create_hdf5` made this file. Unlike `read_hdf5`, this never moves it."""
+    with suppress(OSError, KeyError, RuntimeError), h5py.File(path, "r", locking=False) as file:
+        return str(file.attrs["creator"]) == _CREATOR
+    return False
+
+
+def open_stored(path: str) -> int:
+    """A file descriptor for reading. Another job may have set the file aside by now."""
+    try:
+        return os.open(path, os.O_RDONLY)
+    except FileNotFoundError:
+        if _aside(Path(path)).exists():
+            raise set_aside(Path(path)) from None
+        raise
+
+
+def set_aside(path: Path) -> GenomillError:
     """Take a damaged file out of use, and return the error to raise."""
-    with suppress(FileNotFoundError):  # another job found it first
-        path.rename(path.with_name(path.name + DAMAGED_SUFFIX))
+    try:
+        path.rename(_aside(path))
+    except FileNotFoundError:
+        pass  # another job found it first
+    except OSError as error:
+        return GenomillError(f"{path}: damaged, and cannot be set aside: {error.strerror}")
     return DamagedStoreError(f"{path}: damaged, and set aside; run again to rebuild it")
+
+
+def _unbuffered(path: Path) -> h5py.File:
+    """HDF5 would write its buffers when a dataset is collected, where an error is lost."""
+    access = h5py.h5p.create(h5py.h5p.FILE_ACCESS)
+    access.set_file_locking(False, False)
+    access.set_sieve_buf_size(0)
+    access.set_cache(0, 0, 0, 0.75)
+    return h5py.File(h5py.h5f.create(os.fsencode(path), fapl=access))
+
+
+def _aside(path: Path) -> Path:
+    return path.with_name(path.name + DAMAGED_SUFFIX)
+
+
+def _system_trouble(error: BaseException, path: Path) -> OSError | None:
+    """The fault of the disk or the memory behind an error, which HDF5 often tells only in text."""
+    if "memory allocation failed" in str(error):
+        return OSError(errno.ENOMEM, os.strerror(errno.ENOMEM), str(path))
+    if getattr(error, "filename", None) and isinstance(error, OSError):
+        return error  # about some other file
+    told = re.search(r"errno = (\d+)", str(error))
+    number = int(told[1]) if told else getattr(error, "errno", None)
+    return OSError(number, os.strerror(number), str(path)) if number else None
 
 
 def _check_version(path: Path, version: int) -> None:

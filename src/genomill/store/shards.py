@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 
 from genomill.compute.arrays import Array
 from genomill.compute.threads import map_ranges
-from genomill.store.files import DamagedStoreError, create_hdf5, read_hdf5, set_aside
+from genomill.store.files import DamagedStoreError, create_hdf5, open_stored, read_hdf5, set_aside
 
 _INDEX = np.dtype([("checksum", "S32"), ("offset", "<u8"), ("size", "<u8"), ("check", "<u8")])
 _BLOCK_BYTES = 1 << 20
@@ -35,14 +35,24 @@ class Blob(NamedTuple):
 
     def read_into(self, array: Array, skip: int = 0) -> None:
         """Fill `array` from `skip` bytes in. A whole blob is verified; a part cannot be."""
-        descriptor = os.open(self.shard, os.O_RDONLY)
+        content = np.frombuffer(array.data, np.uint8).data
+        # Twice, since one bad transfer does not make a bad file.
+        if not (self._fill(content, skip) or self._fill(content, skip)):
+            raise set_aside(Path(self.shard))
+
+    def _fill(self, content: memoryview, skip: int) -> bool:
+        descriptor, done = open_stored(self.shard), 0
         try:
-            size = os.preadv(descriptor, [array.data], self.offset + skip)
+            while done < len(content):  # one call gives at most 2 GiB
+                if not (size := os.preadv(descriptor, [content[done:]], self.offset + skip + done)):
+                    return False
+                done += size
+        except OSError as error:
+            error.filename = self.shard
+            raise
         finally:
             os.close(descriptor)
-        whole = size == self.size
-        if size != array.nbytes or (whole and xxhash.xxh3_64_intdigest(array.data) != self.check):
-            raise set_aside(Path(self.shard))
+        return done < self.size or xxhash.xxh3_64_intdigest(content) == self.check
 
 
 def read_arrays(
@@ -71,13 +81,23 @@ def read_arrays(
 
 def list_blobs(folder: Path) -> dict[str, Blob]:
     """Every array in a folder of shards, by checksum. Damaged shards are set aside."""
-    blobs = {}
-    for shard in sorted(folder.glob("*.h5")):
+    blobs: dict[str, Blob] = {}
+    for shard in sorted(folder.glob("[0-9a-f]" * 32 + ".h5")):
         with suppress(DamagedStoreError, FileNotFoundError), read_hdf5(shard) as file:
-            name = str(shard)
-            for checksum, *place in file["index"][:].tolist():
-                blobs[checksum.decode()] = Blob(name, *place)
+            blobs |= _blobs(file, shard)
     return blobs
+
+
+def blobs_in(path: Path) -> dict[str, Blob] | None:
+    """The arrays of a stored file by checksum, or None if it is not a shard."""
+    with read_hdf5(path) as file:
+        is_shard = getattr(file.get("index"), "dtype", None) == _INDEX
+        return _blobs(file, path) if is_shard else None
+
+
+def _blobs(file: h5py.File, shard: Path) -> dict[str, Blob]:
+    name = str(shard)
+    return {checksum.decode(): Blob(name, *place) for checksum, *place in file["index"][:].tolist()}
 
 
 class ShardWriter:

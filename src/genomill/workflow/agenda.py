@@ -1,19 +1,24 @@
 """The tasks that the settings ask for, and which of them are due."""
 
+import graphlib
 import importlib
 import shutil
+from functools import cached_property
 from pathlib import Path
 
 import xxhash
 
 import genomill
 from genomill.digests import digest_of
+from genomill.errors import SettingsError
 from genomill.steps.context import Context
 from genomill.steps.progress import say
 from genomill.steps.tasks import Task
+from genomill.store.claims import Claimant
 from genomill.workflow import WORK
+from genomill.workflow.cleanup import at_end
 from genomill.workflow.index import write_index
-from genomill.workflow.receipts import issue_receipt, receipt_of
+from genomill.workflow.receipts import is_newer_than_receipts, issue_receipt, receipt_of
 from genomill.workflow.stages import Stages
 
 _KEPT = WORK / "kept"
@@ -25,11 +30,13 @@ class Agenda:
     def __init__(self, context: Context, force: bool, inline: bool) -> None:
         self._context, self._inline = context, inline
         self._results = context.settings.results
-        self._tasks: list[Task] = [
-            task
+        listed = [
+            (pipeline, task)
             for pipeline in context.settings.pipelines
             for task in importlib.import_module(f"genomill.{pipeline}.pipeline").tasks(context)
         ]
+        self._pipelines = {task.name: pipeline for pipeline, task in listed}
+        self._tasks = _needed_first([task for _, task in listed])
         self._numbers = {task.name: number for number, task in enumerate(self._tasks)}
         self._stages: dict[int, Stages] = {}
         self._keys: list[str] = []
@@ -48,6 +55,16 @@ class Agenda:
             for number, task in enumerate(self._tasks):
                 say(f"{task.name}: {'would run' if number in due else 'up to date'}")
 
+    def begin(self) -> None:
+        """Open the catalogue and the store now, so that they cannot refuse after hours of work."""
+        from genomill.store.files import open_store
+
+        open_store(self._context.settings.store)
+        with self._context.catalog.transaction():
+            pass
+        at_end(self._claimant.leave)
+        self._claimant.enter(say)
+
     def name(self, task: int) -> str:
         return self._tasks[task].name
 
@@ -61,20 +78,33 @@ class Agenda:
         return self._stages[task].outcome is None
 
     def advance(self, number: int, folder: Path) -> None:
+        from genomill.store.files import DamagedStoreError
+
         task, key = self._tasks[number], self._keys[number]
         if number not in self._stages:
+            self._claimant.begin(task.name)
             outcomes = [self._stages[needed].outcome for needed in self.needs(number)]
             steps = task.steps(key, *(outcome.value for outcome in outcomes if outcome))
             self._stages[number] = Stages(steps, self._context, _KEPT / key, self._inline)
         stages = self._stages[number]
-        stages.advance(folder)
-        if stages.outcome is not None:
-            issue_receipt(self._results, task, key, stages.outcome)
+        try:
+            stages.advance(folder)
+        except DamagedStoreError:
+            shutil.rmtree(_KEPT / key, ignore_errors=True)  # they may name the damaged file
+            raise
+        if outcome := stages.outcome:
+            stored = getattr(outcome, "stored", None)
+            self._claimant.finish(task.name, self._pipelines[task.name], outcome.files, stored)
+            issue_receipt(self._results, task, key, outcome)
+
+    def release_other_tasks(self) -> None:
+        """Let the store free what tasks used that the settings no longer have."""
+        self._claimant.keep_only(self._numbers)
 
     def conclude(self) -> None:
         """Say what was found and where it is."""
         index = self._results / "index.html"
-        if self.due or not index.exists():
+        if self.due or not is_newer_than_receipts(index):
             write_index(index)
         shutil.rmtree(_KEPT, ignore_errors=True)
         say("" if self.due else "Nothing to do: the results are up to date.")
@@ -84,6 +114,10 @@ class Agenda:
                 say(f"{task.name}: " + "\n  ".join([*receipt.summary, *report]))
         say(f"All results: {index}")
 
+    @cached_property
+    def _claimant(self) -> Claimant:
+        return Claimant(self._context.settings.store, self._results)
+
     def _is_current(self, number: int) -> bool:
         receipt = receipt_of(self._results, self._tasks[number].name)
         return (
@@ -92,6 +126,24 @@ class Agenda:
             and receipt.is_intact(self._results)
             and not self._context.catalog.is_absent
         )
+
+
+def _needed_first(tasks: list[Task]) -> list[Task]:
+    """The tasks in their own order, except that each follows those it needs."""
+    by_name = {task.name: task for task in tasks}
+    for task in tasks:
+        if absent := [name for name in task.needs if name not in by_name]:
+            raise SettingsError(f"{task.name} needs {absent[0]}, which is not turned on")
+    try:
+        graphlib.TopologicalSorter({task.name: task.needs for task in tasks}).prepare()
+    except graphlib.CycleError as cycle:
+        raise SettingsError(f"these need each other: {' -> '.join(cycle.args[1])}") from None
+
+    def with_needs(name: str) -> list[str]:
+        return [*(each for needed in by_name[name].needs for each in with_needs(needed)), name]
+
+    names = dict.fromkeys(name for task in tasks for name in with_needs(task.name))
+    return [by_name[name] for name in names]
 
 
 def _source_digest() -> str:

@@ -1,50 +1,121 @@
 """Say why a run failed, and keep Snakemake's own account of it out of the way."""
 
 import logging
+import os
+import re
 import traceback
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from snakemake_interface_logger_plugins.common import LogEvent
 
+from genomill.compute.threads import interrupted
 from genomill.errors import GenomillError, explain
+from genomill.steps.progress import say
+from genomill.workflow.jobfiles import CAUSE_PREFIX
+
+INTERRUPTED = 130  # the shell's status for Ctrl-C
+# Snakemake's words around a failed job. Any error that is not listed here is always shown.
+_AROUND_A_JOB = ("RuleException", "Removing output files of failed job")
+_AT_THE_END = ("Exiting because a job execution failed", "WorkflowError:\nAt least one job did not")
+_WORTH_SEEING = ("Creating conda environment", "Will exit after finishing")
+_MOST_JOBS_TOLD = 5
 
 
-class Failures(logging.Filter):
-    """Collects what went wrong. As a filter on Snakemake's logger it also sees failed jobs."""
+class _FailedJob(NamedTuple):
+    rule: str
+    cause: str
+    logs: list[str]
+
+
+class Failures:
+    """Collects what went wrong, from the steps and from Snakemake's log."""
 
     def __init__(self, brief: bool) -> None:
-        """`brief` hides Snakemake's routine messages."""
-        super().__init__()
+        """`brief` hides Snakemake's routine messages from the terminal; its log file has them."""
         self._brief = brief
         self._step_messages: list[str] = []
-        self._failed_jobs: dict[str, str] = {}  # log -> rule
+        self._failed_jobs: dict[int, _FailedJob] = {}
+        self._exceptions: dict[int | None, str] = {}  # the last of each thread
         self.exit_status = 1
         self.show_progress = False
 
+    def watch(self, logger: logging.Logger) -> None:
+        logger.addFilter(self._note)
+        for handler in logger.handlers:
+            if handler.name == "DefaultStreamHandler":
+                handler.addFilter(self._is_shown)
+
     def step_failed(self, task: str, error: BaseException, log: Path) -> None:
-        if (message := explain(error)) is None:
+        cause = explain(error) or f"{error!r}\nThis is a fault in genomill."
+        message = cause if isinstance(error, GenomillError) else f"{task} failed: {cause}"
+        with suppress(OSError):  # the disk may be full
             log.write_text("".join(traceback.format_exception(error)))
-            message = f"{task} failed: {error!r}\nThis is a fault in genomill. Log: {log}"
-        elif not isinstance(error, GenomillError):
-            message = f"{task} failed: {message}"
+            message += f"\nStep: {task}. Log: {log}"
         self.exit_status = getattr(error, "exit_status", 1)
         self._step_messages.append(message)
 
-    def messages(self) -> list[str]:
+    def tell(self) -> None:
+        if interrupted.is_set():
+            self.exit_status = INTERRUPTED
+            say("Interrupted. The same command goes on from here.")
+            return
+        for message in self._messages():
+            say(f"Error: {message}")
+
+    def _messages(self) -> list[str]:
+        """One for each failed step, and for each different way in which jobs failed."""
+        alike: dict[tuple[str, str], list[_FailedJob]] = {}
+        for job in self._failed_jobs.values():
+            alike.setdefault((job.rule, re.sub(r"\d+", "", job.cause)), []).append(job)
         messages = list(dict.fromkeys(self._step_messages))
-        for log, rule in self._failed_jobs.items():
-            lines = Path(log).read_text(errors="replace").splitlines() if Path(log).exists() else []
-            cause = lines[-1] if lines else "it was killed, perhaps for its memory or run time"
-            messages.append(f"the job {rule} failed: {cause}\nLog: {log}")
+        for first, *others in list(alike.values())[:_MOST_JOBS_TOLD]:
+            lines = [f"the job {first.rule} failed: {first.cause}"]
+            lines += [f"{len(others):,} more failed in the same way."] * bool(others)
+            messages.append("\n".join(lines + [f"Log: {log}" for log in first.logs]))
         return messages
 
-    def filter(self, record: logging.LogRecord) -> bool:
-        event = getattr(record, "event", None)
-        if event == LogEvent.JOB_ERROR and not self._step_messages:
-            for log in getattr(record, "log", [])[:1]:
-                self._failed_jobs[log.split(" ")[0]] = getattr(record, "rule_name", "")
-        if record.levelno >= logging.ERROR:
-            return not (self._step_messages or (self._brief and self._failed_jobs))
-        if event == LogEvent.PROGRESS and self.show_progress:
+    def _note(self, record: Any) -> bool:
+        event, text = getattr(record, "event", None), str(record.msg)
+        if event == LogEvent.JOB_ERROR and record.rule_name != "plan":
+            self._failed_jobs[record.jobid] = self._failed_job(record)
+        elif event == LogEvent.JOB_FINISHED:
+            self._failed_jobs.pop(record.job_id, None)
+        elif text.startswith("RuleException"):
+            self._exceptions[record.thread] = text
+        elif self._brief and (retried := re.match(r"Trying to restart job (\d+)", text)):
+            self._tell_of_retry(int(retried[1]))
+        return True
+
+    def _tell_of_retry(self, number: int) -> None:
+        """The job stays on record until it succeeds, in case another ends the run first."""
+        if job := self._failed_jobs.get(number):
+            say(f"Trying a job of {job.rule} again, with more memory and time: {job.cause}")
+
+    def _failed_job(self, record: Any) -> _FailedJob:
+        logs = [log.split(" ")[0] for log in record.log if log]
+        logs = [log for log in logs if os.path.isfile(log) and os.path.getsize(log)]
+        last_lines = [Path(log).read_text(errors="replace").splitlines()[-1] for log in logs]
+        own = [line for line in last_lines if line.startswith(CAUSE_PREFIX)]
+        exception = self._exceptions.pop(record.thread, "")
+        if own:
+            cause = own[0].removeprefix(CAUSE_PREFIX)
+        elif re.search(r"SIGKILL|exit status 137", exception):
+            cause = "it was killed, perhaps for its memory"
+        else:
+            ending = re.search(r"died with .*|returned non-zero .*", exception)
+            cause = record.rule_msg or (f"it {ending[0]}" if ending else exception)
+        return _FailedJob(record.rule_name, cause.strip(), logs)
+
+    def _is_shown(self, record: Any) -> bool:
+        event, text = getattr(record, "event", None), str(record.msg)
+        if text.startswith(_AT_THE_END):
+            return not (self._step_messages or self._failed_jobs or interrupted.is_set())
+        if event == LogEvent.JOB_ERROR:
+            return not self._brief and record.rule_name != "plan"
+        if text.startswith(_AROUND_A_JOB):
+            return not (self._brief or self._step_messages)
+        if not self._brief or record.levelno >= logging.WARNING:
             return True
-        return not self._brief or record.levelno >= logging.WARNING
+        return self.show_progress if event == LogEvent.PROGRESS else text.startswith(_WORTH_SEEING)

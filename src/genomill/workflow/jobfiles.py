@@ -5,14 +5,15 @@ Every cluster job parses the Snakefile and so imports this module. Keep it light
 
 import json
 import math
+import os
 import pickle
 import traceback
 from collections.abc import Callable
-from contextlib import redirect_stderr
+from contextlib import redirect_stderr, suppress
 from pathlib import Path
 from typing import Any
 
-from genomill.errors import GenomillError
+from genomill.errors import GenomillError, explain
 from genomill.io.atomic import write_atomically
 from genomill.steps.jobs import Job
 from genomill.workflow import WORK
@@ -20,6 +21,7 @@ from genomill.workflow import WORK
 # Each run has folders of its own, so a job that outlives a killed run disturbs no later one.
 RUNS = WORK / "runs"
 STEP = f"{RUNS}/{{run}}/{{task}}.{{step}}"
+CAUSE_PREFIX = "Failed: "  # begins the last line of a failed job's log
 _INTERPRETER_MB = 700  # Snakemake's own process in the job, and ours with numba loaded
 
 
@@ -52,18 +54,29 @@ def job_need(name: str) -> Callable[..., int]:
 
 def run_job(call_file: str, result_file: str, log_file: str, threads: int) -> None:
     """Run a job. A user's mistake is its result and not its failure, as a retry cannot help."""
+    # Snakemake sets this to `threads`, and OpenBLAS's last digits vary with it.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     with open(log_file, "a", encoding="utf-8") as log, redirect_stderr(log):
         try:
-            call, kept = pickle.loads(Path(call_file).read_bytes())
-            result = pickle.dumps(call(threads=threads))
-            if kept is not None:
-                write_atomically(kept, result)
-        except GenomillError as error:
-            result = pickle.dumps(error)
-        except Exception:
-            traceback.print_exc()
-            raise SystemExit(1) from None
-    write_atomically(Path(result_file), result)
+            write_atomically(Path(result_file), _result_of(call_file, threads))
+        except (Exception, KeyboardInterrupt) as error:
+            cause = "it ran out of memory" if isinstance(error, MemoryError) else explain(error)
+            report = f"{traceback.format_exc()}{CAUSE_PREFIX}{cause or repr(error)}\n"
+            with suppress(OSError):  # the disk may be full
+                log.write(report)
+                log.flush()
+            os._exit(1)  # other threads may still be at work
+
+
+def _result_of(call_file: str, threads: int) -> bytes:
+    call, kept = pickle.loads(Path(call_file).read_bytes())
+    try:
+        result = pickle.dumps(call(threads=threads))
+    except GenomillError as error:
+        return pickle.dumps(error)
+    if kept is not None:
+        write_atomically(kept, result)
+    return result
 
 
 def read_result(path: str | Path) -> Any:

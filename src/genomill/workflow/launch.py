@@ -2,12 +2,16 @@
 
 import os
 import sys
+import tempfile
 from collections.abc import Sequence
-from contextlib import redirect_stderr
+from contextlib import redirect_stderr, suppress
 from io import StringIO
 from typing import TYPE_CHECKING, NoReturn
 
+import platformdirs
+
 from genomill.workflow import workflow_folder
+from genomill.workflow.cleanup import at_end, leave
 
 if TYPE_CHECKING:
     from genomill.config.settings import Settings
@@ -18,10 +22,9 @@ def launch(
 ) -> NoReturn:
     """Run `settings`, or ./config.yaml, with these Snakemake options, and exit."""
     from snakemake import cli
-    from snakemake.logging import logger
 
-    from genomill.workflow.failures import Failures
-    from genomill.workflow.session import Request, Session, release_all
+    from genomill.workflow.failures import INTERRUPTED, Failures
+    from genomill.workflow.session import Request, Session
 
     arguments = ["--snakefile", str(workflow_folder() / "Snakefile"), *_with_profiles(options)]
     with redirect_stderr(StringIO()) as notes:  # "Using profile ..."
@@ -33,15 +36,21 @@ def launch(
     if parsed.cores is None and parsed.jobs is None:
         parsed.cores = cli.available_cpu_count()
     Session.request = request = Request(settings, Failures(brief))
-    if brief:
-        logger.addFilter(request.failures)
+    _provide_cache_folder()
     try:
-        success = cli.args_to_api(parsed, parser)
-    finally:
-        release_all()
-    sys.stdout.flush()
-    # Snakemake leaves a timer that would hold the process for another second.
-    os._exit(0 if success else request.failures.exit_status)
+        leave(0 if cli.args_to_api(parsed, parser) else request.failures.exit_status)
+    except KeyboardInterrupt:
+        leave(INTERRUPTED)
+
+
+def _provide_cache_folder() -> None:
+    """Snakemake fails without one, and a container's user may have no home."""
+    with suppress(OSError):
+        if os.access(platformdirs.user_cache_dir("snakemake", ensure_exists=True), os.W_OK):
+            return
+    folder = tempfile.TemporaryDirectory(prefix="genomill-", ignore_cleanup_errors=True)
+    at_end(folder.cleanup)
+    os.environ["XDG_CACHE_HOME"] = folder.name
 
 
 def _with_profiles(options: Sequence[str]) -> list[str]:

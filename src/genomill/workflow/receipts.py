@@ -49,6 +49,13 @@ def all_receipts(results: Path) -> list[Receipt]:
     return sorted(receipts, key=lambda receipt: receipt.task)
 
 
+def is_newer_than_receipts(file: Path) -> bool:
+    """For a file at the top of the results. It is not if a run was killed just before its end."""
+    with suppress(FileNotFoundError):
+        return file.stat().st_mtime_ns >= (file.parent / _FOLDER).stat().st_mtime_ns
+    return False
+
+
 def issue_receipt(results: Path, task: Task, key: str, outcome: Outcome) -> Receipt:
     """Record an outcome, and remove what the task wrote last time but not now."""
     receipt = Receipt(

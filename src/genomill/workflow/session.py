@@ -1,10 +1,8 @@
 """One invocation of the workflow, as its main process sees it. The rules call into this."""
 
-import atexit
 import os
 import shutil
 import signal
-import sys
 import time
 import uuid
 from contextlib import suppress
@@ -12,13 +10,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from types import FrameType
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
+
+from snakemake.logging import logger
 
 from genomill.compute.threads import interrupted
 from genomill.errors import GenomillError, SettingsError, explain
 from genomill.steps.progress import say
-from genomill.workflow import CONFIG_FILE, WORK
-from genomill.workflow.failures import Failures
+from genomill.workflow import CONFIG_FILE
+from genomill.workflow.cleanup import leave, stop_timers
+from genomill.workflow.failures import INTERRUPTED, Failures
 from genomill.workflow.jobfiles import RUNS, STEP
 
 if TYPE_CHECKING:
@@ -46,6 +47,13 @@ class Session:
         self._run = f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
         self._failures = self.request.failures
         config.clear()  # `script:` would write it, passwords included, into every job's script
+        self.folder = RUNS / self._run
+        if workflow.is_main_process:
+            self._failures.watch(logger)
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as in jobs
+            if "database" in workflow.config_settings.config:  # before Snakemake logs the command
+                cure = "set it in config.yaml or $GENOMILL_DATABASE"
+                _give_up(SettingsError(f"--config would show the database's URL in jobs; {cure}"))
 
     def cores(self) -> int:
         """The threads of a local step: all cores, but only one on a cluster's login node."""
@@ -83,84 +91,77 @@ class Session:
         self._failures.show_progress = self._agenda.is_waiting(task)
 
     def succeeded(self) -> None:
-        self._agenda.conclude()
+        stop_timers()
+        self._conclude(self._agenda)
         shutil.rmtree(LOGS / self._run, ignore_errors=True)
         with suppress(OSError):
             LOGS.rmdir()
 
     def failed(self) -> None:
-        for message in self._failures.messages():
-            say(f"Error: {message}")
-
-    def _finished(self, task: int) -> str:
-        return f"{RUNS}/{self._run}/{task}.finished"
+        stop_timers()
+        self._failures.tell()
 
     @cached_property
-    def _agenda(self) -> "Agenda":
-        import snakemake.logging
-
-        snakemake.logging.logger.addFilter(self._failures)
-        try:
-            return self._open_agenda()
-        except (GenomillError, OSError) as error:
-            # Snakemake would wrap an exception from an input function in a traceback.
-            say(f"Error: {explain(error) or error}")
-            release_all()
-            sys.stdout.flush()
-            os._exit(getattr(error, "exit_status", 1))
-
-    def _open_agenda(self) -> "Agenda":
-        from genomill.catalog.database import URL_VARIABLE, Catalog
-        from genomill.steps.context import Context
-        from genomill.workflow.agenda import Agenda
-
-        workflow, settings = self._workflow, self._settings()
-        catalog = Catalog(settings.database)
-        os.environ.pop(URL_VARIABLE, None)  # jobs inherit the environment
-        cluster_jobs = 0 if workflow.local_exec else int(workflow.nodes or 1)
-        context = Context(settings, catalog, self.cores(), cluster_jobs, workflow.dryrun)
-        if not workflow.dryrun:
-            self._claim_folder()
-        # Work in the main process would escape the conda environment that the user asked for.
-        inline = workflow.local_exec and not workflow.deployment_settings.deployment_method
-        agenda = Agenda(context, force=workflow.dag_settings.forceall, inline=inline)
-        if not agenda.due and not workflow.dryrun:
-            agenda.conclude()
-        return agenda
-
-    def _settings(self) -> "Settings":
+    def settings(self) -> "Settings":
         from genomill.config.loading import load_settings
 
         given = self._workflow.config_settings
-        if "database" in given.config:
-            raise SettingsError(
-                "--config would show the database's URL in every job; "
-                "set it in config.yaml or $GENOMILL_DATABASE"
-            )
         files = [Path(file) for file in given.configfiles] or [CONFIG_FILE]
         settings = self.request.settings or load_settings(files, given.config)
         if not settings.pipelines:
             raise SettingsError(f"{files[0]}: no pipeline is turned on; see `genomill init`")
         return settings
 
-    def _claim_folder(self) -> None:
+    def _finished(self, task: int) -> str:
+        return f"{self.folder}/{task}.finished"
+
+    @cached_property
+    def _agenda(self) -> "Agenda":
+        try:
+            return self._open_agenda()
+        except (GenomillError, OSError, KeyboardInterrupt) as error:
+            _give_up(error)
+
+    def _open_agenda(self) -> "Agenda":
+        from genomill.catalog.database import Catalog
+        from genomill.steps.context import Context
+        from genomill.workflow.agenda import Agenda
         from genomill.workflow.lock import lock_project
 
-        lock = lock_project(WORK / "lock")
-        shutil.rmtree(RUNS, ignore_errors=True)
-        _cleanups.extend([lock.release, lambda: shutil.rmtree(RUNS, ignore_errors=True)])
-        atexit.register(release_all)
-        with suppress(ValueError):  # not the main thread
-            signal.signal(signal.SIGINT, _interrupt)
+        workflow, settings = self._workflow, self.settings
+        catalog = Catalog(settings.database)
+        catalog.take_secrets_from_environment()
+        cluster_jobs = 0 if workflow.local_exec else int(workflow.nodes or 1)
+        # Snakemake has no settings for a run when it only draws the graph or makes environments.
+        is_dry = workflow.dryrun or workflow.execution_settings is None
+        context = Context(settings, catalog, self.cores(), cluster_jobs, is_dry)
+        if not is_dry:
+            workflow.execution_settings.use_threads = True  # also under a user's workflow profile
+            lock_project(settings.results)
+            with suppress(ValueError):  # not the main thread
+                signal.signal(signal.SIGINT, _interrupt)
+        # Work in the main process would escape the conda environment that the user asked for.
+        inline = not workflow.deployment_settings.deployment_method
+        agenda = Agenda(context, force=workflow.dag_settings.forceall, inline=inline)
+        if agenda.due and not is_dry:
+            agenda.begin()
+        elif not is_dry:
+            self._conclude(agenda)
+        return agenda
+
+    def _conclude(self, agenda: "Agenda") -> None:
+        if self.request.settings is None:  # a one-line command knows only its own tasks
+            agenda.release_other_tasks()
+        try:
+            agenda.conclude()
+        except OSError as error:
+            _give_up(error)
 
 
-_cleanups: list[Any] = []
-
-
-def release_all() -> None:
-    """Remove this run's working files and its lock."""
-    while _cleanups:
-        _cleanups.pop()()
+def _give_up(error: BaseException) -> NoReturn:
+    """Snakemake would wrap an exception from the Snakefile in a traceback."""
+    say(f"Error: {explain(error) or error}")
+    leave(INTERRUPTED if isinstance(error, KeyboardInterrupt) else getattr(error, "exit_status", 1))
 
 
 def _interrupt(_signal: int, _frame: FrameType | None) -> None:

@@ -4,13 +4,22 @@ from functools import partial
 
 import sqlalchemy as sa
 from alembic import op
+from sqlalchemy.dialects.mysql import LONGTEXT
 
 revision = "1"
 down_revision = None
 
+JSON_TEXT = sa.Text().with_variant(LONGTEXT(), "mysql", "mariadb")
 column = partial(sa.Column, nullable=False)
 # MySQL commits each table at once, so a killed first run may have left some behind.
-table = partial(op.create_table, if_not_exists=True, mysql_charset="utf8mb4")
+table = partial(
+    op.create_table,
+    if_not_exists=True,
+    mysql_charset="utf8mb4",
+    mysql_engine="InnoDB",
+    mariadb_charset="utf8mb4",
+    mariadb_engine="InnoDB",
+)
 
 
 def upgrade() -> None:
@@ -29,8 +38,8 @@ def upgrade() -> None:
         column("name", sa.Text),
         column("path", sa.Text),
         column("checksum", sa.String(32)),
-        column("metrics", sa.JSON),
-        column("annotations", sa.JSON),
+        column("metrics", JSON_TEXT),
+        column("annotations", JSON_TEXT),
     )
     table(
         "runs",
@@ -42,8 +51,8 @@ def upgrade() -> None:
         column("key", sa.String(32)),
         column("version", sa.String(32)),
         column("finished", sa.DateTime),
-        column("settings", sa.JSON),
-        column("summary", sa.JSON),
+        column("settings", JSON_TEXT),
+        column("summary", JSON_TEXT),
     )
     table(
         "memberships",
@@ -59,5 +68,5 @@ def upgrade() -> None:
         column("run_id", sa.Integer, sa.ForeignKey("runs.id"), primary_key=True),
         column("position", sa.Integer, primary_key=True, autoincrement=False),
         column("name", sa.Text),
-        column("metrics", sa.JSON),
+        column("metrics", JSON_TEXT),
     )

@@ -1,0 +1,140 @@
+"""A small project, a run that a test can disturb, and the services of .ci/setup/cluster.sh."""
+
+import os
+import signal
+import subprocess
+import tempfile
+import time
+import uuid
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from tests.in_process import write_families
+from tests.support import BIN, ROOT, Project, need
+
+SERVICES = ROOT / "tests/services"
+GENOMES = {"paths": ["genomes"], "checks": []}
+# Packs of 3 take several rounds. The exact distance keeps a job's start short.
+ROUNDS = {"main": {"preset": "tqmd", "k": 11, "threshold": 0.6, "pack_size": 4}}
+
+
+def small_project(folder, **sections):
+    """Twelve genomes to dereplicate; `sections` add to the settings or replace them."""
+    project = Project(folder)
+    write_families(project.folder / "genomes", [9, 3])
+    project.configure(**{"genomes": GENOMES, "dereplicate": ROUNDS, **sections})
+    return project
+
+
+@cache
+def local_tables(make=small_project):
+    """The tables of an undisturbed run on this machine."""
+    with tempfile.TemporaryDirectory() as folder:
+        project = make(folder)
+        project.genomill("run", "--cores", 1)
+        return project.tables()
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return result
+
+
+class Running:
+    """A command in a process group of its own, which ends with the `with` block."""
+
+    def __init__(self, project, *command):
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        self.process = subprocess.Popen(
+            list(map(str, command or (BIN / "genomill", "run", "--cores=1"))),
+            cwd=project.folder,
+            env=project.environment,
+            stdout=self._output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_error):
+        if self.process.poll() is None:
+            self.signal(signal.SIGKILL)
+        self.process.wait()
+        self._output.close()
+
+    @property
+    def output(self):
+        return os.pread(self._output.fileno(), 1 << 24, 0).decode()
+
+    def wait_for(self, condition):
+        """`condition` is a function, or text to be printed."""
+        met = condition if callable(condition) else lambda: condition in self.output
+        wait_until(lambda: self.process.poll() is not None or met())
+        assert (result := met()), self.output
+        return result
+
+    def signal(self, number):
+        with suppress(ProcessLookupError):
+            os.killpg(self.process.pid, number)
+
+    @contextmanager
+    def paused(self):
+        self.signal(signal.SIGSTOP)
+        yield
+        self.signal(signal.SIGCONT)
+
+    def finish(self, status=0):
+        assert self.process.wait(timeout=600) == status, self.output
+        assert "Traceback" not in self.output, self.output
+        return self.output
+
+
+class Cluster:
+    def __init__(self, name):
+        state = need(os.environ.get(f"{name.upper()}_STATE"), f"{name}: .ci/setup/cluster.sh")
+        self.name, self.prefix = name, (SERVICES / f"{name}.sh", "run", state)
+        self.hold = "-h" if name == "sge" else "--hold"
+        self.options = ("--profile", name, "--seconds-between-status-checks=1")
+        self.command = (*self.prefix, BIN / "genomill", "run", *self.options)
+
+    def ask(self, *command):
+        done = subprocess.run([*self.prefix, *command], capture_output=True, text=True, check=True)
+        return done.stdout
+
+    def queued(self):
+        listing = ("qstat",) if self.name == "sge" else ("squeue", "--format=%i")
+        rows = [line.split()[0] for line in self.ask(*listing).splitlines() if line.strip()]
+        return [job for job in rows if job.isdigit()]
+
+    def describe(self, job):
+        return self.ask(
+            *(("qstat", "-j") if self.name == "sge" else ("scontrol", "show", "job")), job
+        )
+
+    def release(self, job):
+        self.ask(*(("qrls",) if self.name == "sge" else ("scontrol", "release")), job)
+
+    def remove(self, job):
+        self.ask("qdel" if self.name == "sge" else "scancel", job)
+
+
+def new_database(server):
+    """The URL of an empty database on the server "mariadb" or "mysql"."""
+    url = need(os.environ.get(f"{server.upper()}_URL"), f"{server}: .ci/setup/cluster.sh")
+    name = f"test_{uuid.uuid4().hex}"
+    with sa.create_engine(url, poolclass=sa.NullPool).begin() as connection:
+        # A server's old default, which cannot hold most names.
+        connection.execute(sa.text(f"CREATE DATABASE {name} CHARACTER SET latin1"))
+    return sa.make_url(url).set(database=name).render_as_string(hide_password=False)
+
+
+def files_holding(folder, text):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return [str(path) for path in files if text.encode() in path.read_bytes()]
