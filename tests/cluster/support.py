@@ -77,7 +77,8 @@ class Running:
         """`condition` is a function, or text to be printed."""
         met = condition if callable(condition) else lambda: condition in self.output
         wait_until(lambda: self.process.poll() is not None or met())
-        assert (result := met()), self.output
+        result = met()
+        assert result, self.output
         return result
 
     def signal(self, number):

@@ -1,6 +1,6 @@
 """A task is one set of results, such as a named dereplication run."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,9 @@ class Outcome:
     summary: Sequence[str]  # shown at the end of the run and in index.html
     report: Path | None = None
     value: Any = None  # for the tasks that need this one
+    # What it used of the store, which keeps that from being freed: files, folders, and arrays in
+    # shards as `folder / checksum`. None keeps all of store/PIPELINE.
+    stored: Iterable[Path] | None = None
 
 
 @dataclass(frozen=True)
@@ -27,5 +30,5 @@ class Task:
     steps: Callable[..., Steps[Outcome]]
     settings: Mapping[str, Any] = field(default_factory=dict)  # shown in index.html: no secrets
     inputs: Any = None  # whatever else decides the results, such as a list of InputFile
-    needs: Sequence[str] = ()  # names of earlier tasks, which run whenever this one does
+    needs: Sequence[str] = ()  # names of other tasks, which run whenever this one does
     always: bool = False  # it depends on something outside, such as a server

@@ -93,8 +93,8 @@ class Agenda:
             shutil.rmtree(_KEPT / key, ignore_errors=True)  # they may name the damaged file
             raise
         if outcome := stages.outcome:
-            stored = getattr(outcome, "stored", None)
-            self._claimant.finish(task.name, self._pipelines[task.name], outcome.files, stored)
+            pipeline = self._pipelines[task.name]
+            self._claimant.finish(task.name, pipeline, outcome.files, outcome.stored)
             issue_receipt(self._results, task, key, outcome)
 
     def release_other_tasks(self) -> None:

@@ -56,7 +56,7 @@ class Executor(RemoteExecutor):  # type: ignore[misc]
     @property
     def tmpdir(self) -> str:
         """Job scripts and marks go with the run's other working files."""
-        return os.path.abspath(self._session.folder / "scripts")
+        return str(self._session.folder.absolute() / "scripts")
 
     def get_python_executable(self) -> str:
         return shlex.quote(sys.executable)
