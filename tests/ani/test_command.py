@@ -1,0 +1,34 @@
+import pytest
+
+from tests.in_process import write_families
+
+
+@pytest.fixture
+def genomes(project):
+    return write_families(project.folder / "in", [3, 1], divergence=(0.02, 0.03))
+
+
+def test_two_files_give_one_row(project, genomes):
+    header, row = (line.split("\t") for line in project.genomill("ani", *genomes[:2]).splitlines())
+    assert header[:5] == ["a", "b", "ani", "aligned_a", "aligned_b"]
+    assert row[:2] == ["family001_001", "family001_002"]
+    assert 94 < float(row[2]) < 96.2
+    assert "absent.fa: cannot be read" in project.fails("ani", genomes[0], "absent.fa")
+
+
+def test_all_pairs_are_fanned_out_stored_and_drawn(project, genomes, open_report):
+    sections = {"genomes": {"paths": ["in"], "checks": []}, "ani": None}
+    project.configure(**sections, jobs={"inline_seconds": 0, "seconds": 0.01})
+    assert project.genomill("run", "--verbose").count("rule align_pairs:") > 1
+    pairs, matrix = project.table("ani/pairs.tsv"), project.table("ani/matrix.tsv")
+    assert [row["note"][:11] for row in pairs].count("too distant") == 3
+    assert [row[row["genome"]] for row in matrix] == ["100"] * 4
+    assert matrix[0]["family001_002"] == matrix[1]["family001_001"] == pairs[0]["ani"]
+    alone = project.genomill("ani", *genomes[:2]).splitlines()[1]
+    assert alone.split("\t") == list(pairs[0].values())
+
+    write_families(project.folder / "in" / "new", [1], seed=3)
+    assert "Aligning 4 new pairs" in project.genomill("ani", "in")
+    assert (
+        open_report(project.results / "ani/report.html").locator(".heatmaplayer image").count() == 1
+    )

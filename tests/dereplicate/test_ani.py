@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+
+from benchmarks import ani_peers
+from benchmarks.relatives import partial, relative
+from genomill.ani import aligner
+from genomill.ani.orthoani import ani_of_files
+from genomill.dereplicate.ani import AniEngine, estimate
+from genomill.dereplicate.engine import blobs_of
+from genomill.dereplicate.sketched import MashEngine, SketchPairs
+from genomill.genomes.simulate import cut, mutate, random_genome, write_genome
+from genomill.kmers import conservation
+from genomill.kmers.sketches import CONTIG_END
+from tests import naive
+from tests.in_process import dereplicated
+from tests.support import run_peer, shared_data
+
+
+@pytest.fixture(scope="module")
+def crowd(tmp_path_factory):
+    """Genomes on both sides of the species line from each other, and a chain across it."""
+    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("crowd")
+    link = ancestor = random_genome(rng, 200_000)
+    genomes = [relative(rng, ancestor, share) for share in np.linspace(0.002, 0.04, 9)]
+    genomes += [[link := mutate(rng, link, 0.03)] for _ in range(4)]
+    genomes.append(partial(rng, genomes[3], 0.7))
+    return [write_genome(folder / f"{number}.fa", one) for number, one in enumerate(genomes)]
+
+
+@pytest.mark.parametrize("pack_size", [2, 5, 100])
+def test_clusters_are_those_of_aligning_every_pair(pack_size, crowd, tmp_path):
+    result = dereplicated(tmp_path, crowd, pack_size=pack_size)
+    paths = [genome.path for genome in result.ranked]
+    matrix = [
+        [1 - ani_of_files(a, b, 1).ani / 100 for b in paths[: i + 1]] for i, a in enumerate(paths)
+    ]
+    assert result.clustering.owners.tolist() == naive.greedy(matrix, 0.05)
+    assert {"sketch", "alignment", None} == set(result.methods())
+    for rank in np.flatnonzero(result.clustering.aligned):
+        assert result.clustering.distances[rank] == matrix[rank][result.clustering.owners[rank]]
+
+
+def test_aligned_pairs_are_reused(crowd, tmp_path, monkeypatch):
+    first = dereplicated(tmp_path, crowd, align="all")
+    assert set(first.methods()) == {"alignment", None}
+    monkeypatch.delattr(aligner, "_align_with")
+    assert dereplicated(tmp_path, crowd, align="all").memberships() == first.memberships()
+    assert set(dereplicated(tmp_path, crowd, align="never").methods()) == {"sketch", None}
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_distances_are_symmetric(threads, crowd, tmp_path):
+    genomes = ani_peers.indexed(crowd * 2, tmp_path)
+    for engine in (AniEngine(17, 0.5, "near", tmp_path), MashEngine(17)):
+        with engine.compare(genomes, [], 0.05, threads) as pairs:
+            matrix = np.array([pairs.measure(row, np.arange(28)).distances for row in range(28)])
+        np.testing.assert_array_equal(matrix, matrix.T)
+        assert not matrix.diagonal(14).any()
+
+
+def naive_share(markers, other):
+    between, at_ends = [], []
+    for contig in np.split(markers, np.flatnonzero(markers == CONTIG_END) + 1):
+        if len(places := np.flatnonzero(np.isin(contig[:-1], other))):
+            between += np.diff(places).tolist()
+            at_ends += [places[0], len(contig) - 2 - places[-1]]
+    limit = conservation.LONGEST_GAP
+    for _ in range(4):
+        gaps = [gap for gap in between if gap <= limit]
+        share = len(gaps) / (sum(gaps) + sum(end for end in at_ends if end <= limit) / 2)
+        limit = np.clip(int(np.log(conservation.CHANCE) / np.log(1 - share)), 8, 64)
+    return share
+
+
+def test_conserved_shares_equal_a_naive_walk(crowd, tmp_path):
+    sketches = [genome.blob.read(np.uint32) for genome in ani_peers.indexed(crowd, tmp_path)]
+    starts = np.cumsum([0, *map(len, sketches)])
+    found = conservation.conserved_shares(np.concatenate(sketches), starts, 0, np.arange(1, 14))
+    first = sketches[0]
+    expected = [max(naive_share(first, one), naive_share(one, first)) for one in sketches[1:]]
+    assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("contigs", [1, 2000])
+@pytest.mark.parametrize("share", [0.003, 0.03])
+def test_sketches_estimate_even_divergence_of_a_part(share, contigs, tmp_path):
+    rng = np.random.default_rng(1)
+    genome = random_genome(rng, 3_000_000)
+    part = cut(rng, mutate(rng, genome, share)[:2_000_000], contigs)
+    paths = [write_genome(tmp_path / name, one) for name, one in (("a", [genome]), ("b", part))]
+    guess = estimate(
+        SketchPairs(blobs_of(ani_peers.indexed(paths, tmp_path)), [], 1), 0, np.array([1]), 17
+    )
+    assert guess.distance == pytest.approx([share], rel=0.1)
+    assert guess.low < share < guess.high
+
+
+def test_margins_hold_on_real_genomes(tmp_path):
+    patterns = (
+        "Cuti*",
+        "abisko*S1*",
+        "abisko*S3*",
+        "Enterococcus_faecalis*",
+        "gtdbtk_genome_[23]*",
+    )
+    paths = [path for pattern in patterns for path in sorted(shared_data("genomes").glob(pattern))]
+    sketches = SketchPairs(blobs_of(ani_peers.indexed(paths, tmp_path)), [], 1)
+    related = np.argwhere(np.triu(sketches.containment > 0.1, 1))
+    assert len(related) >= 20
+    for a, b in related:
+        guess = estimate(sketches, a, np.array([b]), 17)
+        assert guess.low < 1 - ani_of_files(paths[a], paths[b]).ani / 100 < guess.high
+
+
+def test_mash_distance_agrees_with_mash(tmp_path):
+    paths = sorted(shared_data("genomes").glob("Cutibacterium*"))[:2]
+    theirs = float(run_peer("mash", "dist", "-s", 100_000, *paths).split()[2])
+    ours = dereplicated(tmp_path, paths, distance="mash").clustering.distances[1]
+    assert ours == pytest.approx(theirs, abs=0.001)
