@@ -10,7 +10,7 @@ const AXIS = { automargin: true, gridcolor: "#e8ecf0", zerolinecolor: "#ccd3da",
 const THEME = {
   colorway: COLOURS,
   font: { family: "system-ui, sans-serif", color: "#1d2733" },
-  margin: { l: 55, r: 15, t: 30, b: 45 },
+  margin: { l: 55, r: 35, t: 30, b: 45 },
   legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
   xaxis: { ...AXIS, minorloglabels: "complete" },
   yaxis: { ...AXIS, minorloglabels: "complete" },
