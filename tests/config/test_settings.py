@@ -33,7 +33,7 @@ def test_keys_override_the_preset_and_a_distance_brings_its_defaults(load):
 
 
 def test_names_stay_text_in_a_file_from_windows(load):
-    settings = load("\ufeff" + run_with("include: [007, 1.10, no]").replace("\n", "\r\n"))
+    settings = load("\ufeffstore:\r\n" + run_with("include: [007, 1.10, no]").replace("\n", "\r\n"))
     assert settings.dereplicate["main"].include == ["007", "1.10", "no"]
 
 

@@ -38,6 +38,12 @@ def test_a_table_reads_the_same_however_it_was_saved(text, required, table):
     assert read.texts(read.find("site")) == ["gut, upper", ""]
 
 
+def test_thousands_are_read_where_they_cannot_be_decimals(table):
+    cells = ["1,200.5", "1.200,5", "1\xa0200,5", "1 200", "1,200,000", "1.200"]
+    read = table("name;depth\n" + "".join(f"a;{cell}\n" for cell in cells))
+    assert read.numbers(1) == [1200.5, 1200.5, 1200.5, 1200, 1_200_000, 1.2]
+
+
 def test_a_workbook_reads_like_text(tmp_path):
     workbook = openpyxl.Workbook()
     for row in (["Title"], [], ["name", "depth"], ["007", 1.5], [12, None]):

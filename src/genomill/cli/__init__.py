@@ -4,6 +4,7 @@ They import only click at the top, so that --help is quick.
 """
 
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -37,6 +38,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and show a user's mistake as a message."""
     # Kernels have their own threads. OpenBLAS's would spin beside them, and vary the last digits.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # tables are UTF-8 in any locale
     try:
         _genomill(arguments, prog_name="genomill")
     except (GenomillError, OSError) as error:

@@ -36,7 +36,10 @@ class Section(BaseModel):
                 nearest = difflib.get_close_matches(str(key).lower(), known, 1, cutoff=0.5)
                 hint = f"did you mean {nearest[0]!r}?" if nearest else f"use {', '.join(known)}"
                 raise ValueError(f"unknown key {key!r}; {hint}")
-            values[key] = _lenient(value, cls.model_fields[key].annotation)
+            field = cls.model_fields[key]
+            value = _lenient(value, field.annotation)
+            if value is not None or type(None) in get_args(field.annotation):
+                values[key] = value  # else the key was left blank, and keeps its default
         return values
 
 

@@ -19,6 +19,8 @@ _SEPARATORS = "\t,;|"
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."}
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
 _GROUPED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+# Thousands that no decimal could be mistaken for: 1,200.5 and 1.200,5 and 1 200 and 1,200,000.
+_CLEAR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([., ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _HEAD_ROWS = 50
 
 Row = tuple[int, list[str]]  # a line number and its cells
@@ -53,7 +55,7 @@ class Table:
 
     def numbers(self, column: int) -> list[float | None]:
         """A column as numbers. A decimal comma is read unless it could mark thousands."""
-        texts = self.texts(column)
+        texts = list(map(_ungrouped, self.texts(column)))
         with_comma = [text for text in texts if _DECIMAL_COMMA.fullmatch(text)]
         ambiguous = all(map(_GROUPED_THOUSANDS.fullmatch, with_comma))
         numbers: list[float | None] = []
@@ -71,6 +73,13 @@ class Table:
             except ValueError:
                 raise GenomillError(f"{where} is not a number") from None
         return numbers
+
+
+def _ungrouped(text: str) -> str:
+    grouped = _CLEAR_THOUSANDS.fullmatch(text)
+    if not grouped or (grouped[1] != " " and text.count(".") + text.count(",") == 1):
+        return text
+    return text.replace(grouped[1], "").replace(",", ".")
 
 
 def read_text(path: Path) -> str:
@@ -193,7 +202,7 @@ def _workbook_rows(path: Path) -> list[Row]:
 
 
 def _tidy(cells: list[str]) -> list[str]:
-    cells = [cell.strip() for cell in cells]
+    cells = [cell.replace("\N{NO-BREAK SPACE}", " ").strip() for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
     return [cell[1:] if cell[:1] == "'" and FORMULA.match(cell[1:]) else cell for cell in cells]

@@ -1,0 +1,37 @@
+"""The kernels that parse and index genomes, with every array access checked."""
+
+import os
+import subprocess
+import sys
+
+from tests.support import ROOT
+
+FUZZED = [
+    "tests/io/test_fasta.py",
+    "tests/kmers",
+    "tests/ani/test_orthoani.py",
+    "tests/dereplicate/test_ani.py::test_conserved_shares_equal_a_naive_walk",
+]
+OVERRUN = """
+import numpy
+from genomill.compute.intrinsics import equal_mask
+from genomill.compute.jit import kernel
+kernel(lambda text: equal_mask(text, 1, 0))(numpy.zeros(64, numpy.uint8))
+"""
+
+
+def checked(*arguments):
+    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
+
+
+def test_an_overrun_by_a_vector_is_noticed(tmp_path):
+    (tmp_path / "overrun.py").write_text(OVERRUN)
+    assert "IndexError" in checked(tmp_path / "overrun.py").stderr
+
+
+def test_no_kernel_leaves_its_arrays():
+    without_peers = "not jellyfish and not blast and not estimators"
+    done = checked("-m", "pytest", "-q", "-x", "-k", without_peers, *FUZZED)
+    assert done.returncode == 0, done.stdout

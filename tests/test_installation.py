@@ -1,0 +1,63 @@
+"""genomill installed outside the checkout, as users install it."""
+
+import os
+import shutil
+import site
+import subprocess
+import sys
+import sysconfig
+
+import pytest
+
+from tests.support import ROOT, Project
+
+
+def call(*command, **options):
+    subprocess.run(list(map(str, command)), check=True, capture_output=True, **options)
+
+
+def clean_copy(folder):
+    """The files that git would commit, as a repository of their own."""
+    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    for name in filter(None, subprocess.check_output(listing, cwd=ROOT, text=True).split("\0")):
+        if os.path.lexists(ROOT / name):
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name, follow_symlinks=False)
+    identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for step in (["init"], ["add", "."], [*identity, "commit", "-m", "test"]):
+        call("git", *step, cwd=folder)
+    return folder
+
+
+def installed(environment, source):
+    """A new environment with genomill alone. Its dependencies are borrowed, to save minutes."""
+    call(sys.executable, "-m", "venv", "--without-pip", environment)
+    packages = sysconfig.get_path("purelib", "venv", {"base": environment})
+    pip = [sys.executable, "-m", "pip", "--python", environment / "bin/python"]
+    call(*pip, "install", "--no-deps", source)
+    with open(f"{packages}/borrowed.pth", "w") as file:
+        file.write(site.getsitepackages()[0])
+    return environment / "bin/genomill"
+
+
+@pytest.mark.parametrize("kind", ["wheel", "git"])
+def test_commands_work_outside_the_checkout(kind, tmp_path):
+    checkout = clean_copy(tmp_path / "checkout")
+    source = f"git+{checkout.as_uri()}"
+    if kind == "wheel":
+        call(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", checkout)
+        (source,) = (tmp_path / "dist").glob("*.whl")
+    genomill = installed(tmp_path / "environment", source)
+    shutil.rmtree(checkout)
+    project = Project(tmp_path / "project")
+    where = project.call(genomill.with_name("python"), "-c", "import genomill; print(genomill)")
+    assert str(tmp_path / "environment") in where
+    project.call(genomill, "init")
+    assert "genomes/: no such file or folder" in project.call(genomill, "run", status=2)
+    assert "exists already" in project.call(genomill, "init", status=1)
+    assert "ani" in project.call(genomill, "--help")
+    if kind == "wheel":
+        project.call(genomill, "demo", "example")
+        (project.folder / "genomes").symlink_to("example/genomes")
+        assert "8 representatives of 40 genomes" in project.call(genomill, "run")
+        assert len(project.call(genomill, "catalog", "clusters").splitlines()) == 41
