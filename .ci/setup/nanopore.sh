@@ -1,0 +1,2 @@
+apt_install poretools poretools-data seqkit
+pip_peer nanoplot NanoPlot

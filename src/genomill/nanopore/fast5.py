@@ -1,0 +1,243 @@
+"""Find one's way in a FAST5 file of any layout, through h5py's low-level interface.
+
+That interface opens a read in a fifth of the time that `h5py.File` takes.
+"""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+import h5py
+import numpy as np
+from h5py import h5a, h5d, h5f, h5g, h5p, h5s, h5t
+
+from genomill.io.compressed import DamagedFileError
+from genomill.nanopore.rows import MAX_READ_LENGTH, Kind
+
+MULTI_PREFIX = b"read_"
+GLOBAL_KEYS = b"UniqueGlobalKey"
+STRANDS = {Kind.TEMPLATE: b"template", Kind.COMPLEMENT: b"complement", Kind.TWO_D: b"2D"}
+_STRAND_GROUPS = {b"BaseCalled_" + name: kind for kind, name in STRANDS.items()}
+_HDF5_ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError, OverflowError)
+_NAMESPACE = uuid.uuid5(uuid.NAMESPACE_OID, "genomill FAST5 read")
+_ACCESS = h5p.create(h5p.FILE_ACCESS)
+_ACCESS.set_file_locking(False, True)  # locks fail on many shared file systems
+_ACCESS.set_fclose_degree(h5f.CLOSE_WEAK)
+
+Group = Any  # h5py's GroupID
+
+
+@contextmanager
+def open_fast5(path: str) -> Iterator[Group]:
+    """The file's root. What HDF5 finds wrong inside the block names the file as damaged."""
+    try:
+        # The file closes with the last reference to it. FileID.close would search all open ids.
+        yield h5f.open(os.fsencode(path), h5f.ACC_RDONLY, _ACCESS)
+    except _HDF5_ERRORS as error:
+        raise DamagedFileError(path, _cause(path, error)) from None
+
+
+def _cause(path: str, error: Exception) -> str:
+    if number := getattr(error, "errno", None):
+        return f"cannot be read ({os.strerror(number)})"
+    if "truncated file" in str(error):
+        return "the file is cut short"
+    if "signature not found" in str(error):
+        return "not a FAST5 file" if os.path.getsize(path) else "the file is empty"
+    return f"not a readable FAST5 file ({str(error).strip(chr(39))})"
+
+
+def children(group: Group, path: bytes = b".") -> list[bytes]:
+    """The names in a group, in order; none if there is no such group."""
+    names: list[bytes] = []
+    try:
+        group.links.iterate(names.append, obj_name=path)
+    except _HDF5_ERRORS:
+        if path in group:
+            raise
+    return names
+
+
+def attribute(group: Group | None, name: bytes) -> bytes | float | None:
+    """Text, an enumeration's name or a number, whichever way it is stored; None if it is absent."""
+    if group is None or not h5a.exists(group, name):
+        return None
+    stored = h5a.open(group, name)
+    kind = stored.get_type()
+    if isinstance(kind, h5t.TypeStringID):
+        if kind.is_variable_str():
+            value = np.empty((), object)
+            stored.read(value, _VARIABLE_TEXT)
+            return value.item() or b""
+        value = np.empty((), f"S{kind.get_size()}")
+        stored.read(value, kind)
+        text: bytes = value.item().partition(b"\0")[0]
+        return text
+    number = np.empty((), np.float64)
+    stored.read(number, h5t.NATIVE_DOUBLE)
+    if isinstance(kind, h5t.TypeEnumID):
+        return bytes(kind.enum_nameof(int(number)))
+    return float(number) if isinstance(kind, h5t.TypeFloatID) else int(number)
+
+
+_VARIABLE_TEXT = h5t.py_create(h5py.string_dtype("ascii"))
+
+
+def text_attribute(group: Group | None, name: bytes) -> str:
+    value = attribute(group, name)
+    return value.decode(errors="replace") if isinstance(value, bytes) else ""
+
+
+def number_attribute(group: Group | None, name: bytes) -> float:
+    """NaN if it is absent or no number."""
+    with suppress(TypeError, ValueError):
+        return float(attribute(group, name))  # type: ignore[arg-type]
+    return np.nan
+
+
+class Fast5Read:
+    """One read: a single-read file's root, or a group of a multi-read file."""
+
+    def __init__(self, group: Group, names: list[bytes], group_name: bytes = b"") -> None:
+        self.group, self._group_name = group, group_name
+        self.analyses = children(group, b"Analyses") if b"Analyses" in names else []
+        keys = b"" if group_name else GLOBAL_KEYS + b"/"
+        self.channel_id = self.open(keys + b"channel_id")
+        self.tracking_id = self.open(keys + b"tracking_id")
+        self.raw: bytes | None = None
+        if b"Raw" in names:
+            self.raw = b"Raw" if group_name else self._first_in(b"Raw/Reads")
+        self._described = self.open(self.raw or self.detection)
+
+    def open(self, path: bytes | None) -> Group | None:
+        try:
+            return h5g.open(self.group, path) if path else None
+        except _HDF5_ERRORS:
+            if path in self.group:
+                raise
+            return None
+
+    def _first_in(self, path: bytes) -> bytes | None:
+        names = children(self.group, path)
+        return path + b"/" + names[0] if names else None
+
+    def latest(self, prefix: bytes) -> list[bytes]:
+        """The paths of such analyses, the last repeat (_001, _002, ...) first."""
+        names = [name for name in self.analyses if name.startswith(prefix)]
+        return [b"Analyses/" + name for name in sorted(names, key=lambda name: name[-3:])[::-1]]
+
+    @property
+    def detection(self) -> bytes | None:
+        """The group of the detected events."""
+        paths = (self._first_in(path + b"/Reads") for path in self.latest(b"EventDetection_"))
+        return next(filter(None, paths), None)
+
+    def basecalls(self, dataset: bytes) -> dict[Kind, Any]:
+        """Each strand's `Fastq` or `Events` dataset, from the latest basecall that has it."""
+        found = {}
+        for analysis in self.latest(b"Basecall_"):
+            for name in children(self.group, analysis):
+                kind = _STRAND_GROUPS.get(name)
+                if kind is not None and kind not in found:
+                    path = b"/".join((analysis, name, dataset))
+                    try:
+                        found[kind] = h5d.open(self.group, path)
+                    except KeyError:
+                        if path in self.group:
+                            raise
+        return dict(sorted(found.items()))
+
+    def records(self) -> dict[Kind, bytes]:
+        """The FASTQ record of each strand that was called."""
+        texts = {kind: _text_in(dataset) for kind, dataset in self.basecalls(b"Fastq").items()}
+        return {kind: text for kind, text in texts.items() if text.strip()}
+
+    @property
+    def read_id(self) -> str:
+        """The oldest files have none, and get a UUID made from where and when they were read."""
+        stated = text_attribute(self._described, b"read_id")
+        if stated := stated or self._group_name[len(MULTI_PREFIX) :].decode(errors="replace"):
+            return stated
+        numbers = [attribute(self._described, name) for name in (b"read_number", b"start_time")]
+        # With nothing else to go by, the basecalls tell one read from another.
+        calls = "" if self._described else sorted(self.records().values())
+        return str(uuid.uuid5(_NAMESPACE, f"{self.run} {self.channel} {numbers} {calls}"))
+
+    @property
+    def run(self) -> str:
+        return text_attribute(self.tracking_id, b"run_id") or text_attribute(self.group, b"run_id")
+
+    @property
+    def channel(self) -> float:
+        return number_attribute(self.channel_id, b"channel_number")
+
+    @property
+    def sampling_rate(self) -> float:
+        rate = number_attribute(self.channel_id, b"sampling_rate")
+        return rate if rate > 0 else np.nan
+
+    @property
+    def elapsed(self) -> float:
+        """Seconds from the run's start to the read's. Early files count seconds, not samples."""
+        start = attribute(self._described, b"start_time")
+        if isinstance(start, int):
+            return start / self.sampling_rate
+        return start if isinstance(start, float) else np.nan
+
+    @property
+    def run_start(self) -> float:
+        return _epoch(attribute(self.tracking_id, b"exp_start_time"))
+
+    @property
+    def end_reason(self) -> str:
+        return text_attribute(self._described, b"end_reason")
+
+    @property
+    def barcode(self) -> str:
+        summaries = (self.open(path + b"/Summary/barcoding") for path in self.latest(b"Barcoding_"))
+        return text_attribute(next(summaries, None), b"barcode_arrangement")
+
+
+def reads_in(root: Group) -> Iterator[Fast5Read]:
+    """The layout is told from the groups, since `file_type` is often missing."""
+    names = children(root)
+    if {GLOBAL_KEYS, b"Raw", b"Analyses"}.intersection(names):
+        yield Fast5Read(root, names)
+        return
+    if names and not any(name.startswith(MULTI_PREFIX) for name in names):
+        raise ValueError("it holds no reads")
+    for name in names:
+        if name.startswith(MULTI_PREFIX):
+            group = h5g.open(root, name)
+            yield Fast5Read(group, children(group), name)
+
+
+def _text_in(dataset: Any) -> bytes:
+    kind = dataset.get_type()
+    if not isinstance(kind, h5t.TypeStringID) or dataset.shape not in ((), (1,)):
+        raise ValueError("its Fastq is not one string")
+    if kind.is_variable_str():
+        value, kind = np.empty(1, object), _VARIABLE_TEXT
+    else:
+        value = np.empty(1, f"S{kind.get_size()}")
+    dataset.read(h5s.ALL, h5s.ALL, value, kind)
+    text: bytes = value.item() or b""
+    if len(text) > 2 * MAX_READ_LENGTH:
+        raise ValueError(f"a read has over {MAX_READ_LENGTH:,} bases, the limit")
+    return text
+
+
+@lru_cache(maxsize=64)
+def _epoch(time: bytes | float | None) -> float:
+    """Old files give seconds since 1970, and later ones ISO 8601."""
+    text = time.decode(errors="replace") if isinstance(time, bytes) else str(time)
+    with suppress(ValueError):
+        return float(text)
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return np.nan

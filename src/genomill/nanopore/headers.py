@@ -1,0 +1,213 @@
+"""Kernels that read ids, numbers and times out of FASTQ headers of either dialect.
+
+MinKNOW and Guppy write `ch=5`; Dorado and later MinKNOW write SAM tags, `ch:i:5`. A span is a
+start and an end in the text, which has VECTOR_BYTES bytes to spare.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+
+from genomill.compute.arrays import Array, i64, u8, u64
+from genomill.compute.intrinsics import equal_mask, load_word, trailing_zeros
+from genomill.compute.jit import inline, kernel
+from genomill.nanopore.rows import Kind
+
+
+class Field(IntEnum):
+    NAME = 0
+    ACCESSION = 1
+    RUN = 2
+    GROUP = 3
+    CHANNEL = 4
+    START = 5
+    BARCODE = 6
+    DUPLEX = 7
+    PARENT = 8
+    FLOW_CELL = 9
+    SAMPLE = 10
+
+
+_KEYS = {
+    Field.RUN: ("runid=", "run_id="),
+    Field.GROUP: ("RG:Z:",),
+    Field.CHANNEL: ("ch=", "ch:i:"),
+    Field.START: ("start_time=", "st:Z:"),
+    Field.BARCODE: ("barcode=", "BC:Z:"),
+    Field.DUPLEX: ("dx:i:",),
+    Field.PARENT: ("parent_read_id=", "pi:Z:"),
+    Field.FLOW_CELL: ("flow_cell_id=", "PU:Z:"),
+    Field.SAMPLE: ("sample_id=", "sampleid=", "LB:Z:"),
+}
+_KEY_TABLE = np.array(
+    [
+        (field, len(key), *key.encode().ljust(16))
+        for field, keys in _KEYS.items()
+        for key in keys
+    ],
+    np.uint8,
+)
+_FIELDS = len(Field)
+_UUID_LENGTH = 36
+_SPACE, _TAB, _DASH, _PLUS, _DOT, _SEMICOLON, _ZERO, _R, _D = b" \t-+.;0Rd"
+_BASECALL = int.from_bytes(b"_Basecal", "little")
+_COMPLEMENT = int.from_bytes(b"mplement", "little")
+_HEX = np.full(256, 16, np.uint64)
+_HEX[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
+_TEMPLATE_KIND, _COMPLEMENT_KIND = int(Kind.TEMPLATE), int(Kind.COMPLEMENT)
+_DUPLEX_KIND, _TWO_D_KIND = int(Kind.DUPLEX), int(Kind.TWO_D)
+
+
+def find_fields(text: Array, starts: Array, ends: Array) -> Array:
+    """spans[field, 0 or 1, row] for these headers. A field that is absent has an empty span."""
+    spans = np.zeros((_FIELDS, 2, len(starts)), np.int64)
+    _find_fields(text, starts, ends, _KEY_TABLE, spans)
+    return spans
+
+
+@inline
+def _word_end(text: Array, position: int, end: int) -> int:
+    while position < end:
+        blanks = equal_mask(text, position, u8(_SPACE)) | equal_mask(text, position, u8(_TAB))
+        position += int(trailing_zeros(blanks))
+        if blanks:
+            break
+    return min(position, end)
+
+
+@inline
+def _digits(text: Array, start: int, end: int) -> int:
+    """The number that fills a span, or -1."""
+    value = 0 if 0 < end - start < 10 else -1
+    for position in range(start, end):
+        digit = i64(text[position]) - _ZERO
+        value = value * 10 + digit if value >= 0 and 0 <= digit <= 9 else -1
+    return value
+
+
+@kernel
+def _find_fields(text: Array, starts: Array, ends: Array, keys: Array, spans: Array) -> None:
+    for row in range(len(starts)):
+        start, end = starts[row], ends[row]
+        stop = _word_end(text, start, end)
+        spans[0, 0, row], spans[0, 1, row] = start, stop
+        # The read archives name reads SRR123.1, ERR123.1 and DRR123.1.
+        if stop - start > 5 and text[start + 1] == _R and text[start + 2] == _R:
+            dot = start + 3
+            while dot < stop and _digits(text, dot, dot + 1) >= 0:
+                dot += 1
+            if start + 3 < dot < stop and text[dot] == _DOT:
+                spans[1, 0, row], spans[1, 1, row] = start, dot
+        while stop < end:
+            start = stop + 1
+            stop = _word_end(text, start, end)
+            for key in range(len(keys)):
+                size, same = i64(keys[key, 1]), 0
+                while same < min(size, stop - start) and text[start + same] == keys[key, 2 + same]:
+                    same += 1
+                if same == size:
+                    spans[keys[key, 0], 0, row], spans[keys[key, 0], 1, row] = start + size, stop
+                    break
+
+
+@kernel
+def integers(text: Array, spans: Array, values: Array) -> None:
+    """Signed numbers of up to nine digits. Anything else leaves its value as it is."""
+    for row in range(len(values)):
+        start, end = spans[0, row], spans[1, row]
+        negative = start < end and text[start] == _DASH
+        value = _digits(text, start + negative, end)
+        if value >= 0:
+            values[row] = -value if negative else value
+
+
+@kernel
+def clocks(text: Array, spans: Array, values: Array) -> None:
+    """RFC 3339 times as seconds since 1970. One without a zone is UTC."""
+    for row in range(len(values)):
+        at, end = spans[0, row], spans[1, row]
+        if end - at < 19:
+            continue
+        year, month = _digits(text, at, at + 4), _digits(text, at + 5, at + 7)
+        day, hour = _digits(text, at + 8, at + 10), _digits(text, at + 11, at + 13)
+        minute, second = _digits(text, at + 14, at + 16), _digits(text, at + 17, at + 19)
+        zone, zone_hours, zone_minutes = at + 19, 0, 0
+        while zone < end and text[zone] != _PLUS and text[zone] != _DASH:
+            zone += 1
+        if zone < end:
+            zone_hours = _digits(text, zone + 1, min(zone + 3, end))
+            zone_minutes = _digits(text, end - 2, end) if end - zone > 4 else 0
+        # A year before 2000 is a clock that was never set.
+        dated = 2000 <= year < 2100 and 1 <= month <= 12 and 1 <= day <= 31
+        if not dated or min(hour, minute, second, zone_hours, zone_minutes) < 0:
+            continue
+        # Counted from March, a year has its leap day last.
+        year, month = year - (month < 3), (month + 9) % 12
+        days = 365 * year + year // 4 + (153 * month + 2) // 5 + day - 719_484
+        offset = 60 * zone_hours + zone_minutes
+        offset = -offset if zone < end and text[zone] == _DASH else offset
+        values[row] = ((days * 24 + hour) * 60 + minute - offset) * 60 + second
+
+
+@inline
+def _mixed(word: int) -> int:
+    """MurmurHash3's 64-bit finaliser."""
+    word = (word ^ (word >> u64(33))) * u64(0xFF51AFD7ED558CCD)
+    word = (word ^ (word >> u64(33))) * u64(0xC4CEB9FE1A85EC53)
+    return word ^ (word >> u64(33))  # type: ignore[no-any-return]
+
+
+@inline
+def _hash(text: Array, start: int, end: int) -> int:
+    value: int = u64(end - start)
+    for position in range(start, end, 8):
+        spare = u64(8 * max(position + 8 - end, 0))
+        value = _mixed(value ^ (load_word(text, position) << spare))
+    return value
+
+
+@kernel
+def hashes(text: Array, spans: Array, values: Array) -> None:
+    """A hash of each span: 0 for an empty one."""
+    for row in range(len(values)):
+        values[row] = _hash(text, spans[0, row], spans[1, row])
+
+
+@inline
+def _uuid_hash(text: Array, start: int, end: int) -> int:
+    """Of the UUID, in either letter case, that the span begins with; 0 if there is none."""
+    high: int = u64(0)
+    low: int = u64(0)
+    valid = end - start >= _UUID_LENGTH
+    for offset in range(_UUID_LENGTH if valid else 0):
+        byte = text[start + offset]
+        if offset == 8 or offset == 13 or offset == 18 or offset == 23:
+            valid &= byte == _DASH
+        else:
+            valid &= _HEX[byte] < 16
+            high, low = (high << u64(4)) | (low >> u64(60)), (low << u64(4)) | _HEX[byte]
+    value: int = _mixed(_mixed(high + u64(1)) ^ low) if valid else u64(0)
+    return value
+
+
+@kernel
+def identify(text: Array, spans: Array, found: Array) -> None:
+    """Fill the rows of `found`: a hash, whether it is of a UUID, a Kind, and two duplex parents."""
+    for row in range(spans.shape[1]):
+        start, end = spans[0, row], spans[1, row]
+        identity, kind, rest = _uuid_hash(text, start, end), _TEMPLATE_KIND, start + _UUID_LENGTH
+        if identity and rest < end:
+            second = _uuid_hash(text, rest + 1, end)
+            if second and text[rest] == _SEMICOLON and end == rest + 1 + _UUID_LENGTH:
+                found[3, row], found[4, row] = identity, second
+                identity, kind = _mixed(_mixed(identity) + second), _DUPLEX_KIND
+            elif end - rest > 8 and load_word(text, rest) == u64(_BASECALL):
+                # Metrichor's names: UUID_Basecall_2D_template, _complement and _2d.
+                if load_word(text, end - 8) == u64(_COMPLEMENT):
+                    kind = _COMPLEMENT_KIND
+                elif text[end - 1] | 32 == _D:
+                    kind = _TWO_D_KIND
+            else:
+                identity = u64(0)
+        found[0, row] = identity if identity else _hash(text, start, end)
+        found[1, row], found[2, row] = identity != 0, kind

@@ -1,0 +1,122 @@
+"""Mergeable histograms of reads. They hold whole numbers, so merging in any order is exact."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from genomill.compute.arrays import Array
+from genomill.nanopore.rows import Rating, halves, phred
+
+QUALITY_STEPS = 100  # bins for each Phred point
+MAP_LENGTH_STEPS, MAP_QUALITY_STEPS = 20, 2  # for each tenfold length, and each Phred point
+MAP_WIDTH = 1000
+TIME_STEP = 60
+# The columns of the histogram `sums`, which has one bin.
+SUMS = (
+    *("a", "c", "g", "t", "sequenced", "recomputed", "basecaller", "rated_bases"),
+    *("read_errors_high", "read_errors_low", "base_errors_high", "base_errors_low"),
+)
+
+
+class Histogram(NamedTuple):
+    bins: Array  # those that are not empty, ascending
+    counts: Array  # a row for each bin: reads and bases
+
+    @classmethod
+    def of(cls, values: Array, lengths: Array) -> "Histogram":
+        if not len(values):
+            return EMPTY
+        least = values.min()
+        if values.max() - least > 4 * len(values):
+            bins, places = np.unique(values, return_inverse=True)
+        else:
+            bins, places = np.arange(least, values.max() + 1), values - least
+        reads, bases = np.bincount(places), np.bincount(places, lengths).astype(np.int64)
+        filled = np.flatnonzero(reads)
+        return cls(bins[filled], np.column_stack([reads[filled], bases[filled]]))
+
+    @property
+    def reads(self) -> Array:
+        return self.counts[:, 0]
+
+    @property
+    def bases(self) -> Array:
+        return self.counts[:, 1]
+
+
+EMPTY = Histogram(np.zeros(0, np.int64), np.zeros((0, 2), np.int64))
+Measures = dict[str, Histogram]
+
+
+class Key(NamedTuple):
+    """Whose reads some histograms count."""
+
+    run: str
+    read_type: str
+    split: str  # status, barcode or end_reason
+    value: str
+
+
+Tally = dict[Key, Measures]
+
+
+def merged(histograms: Iterable[Histogram]) -> Histogram:
+    filled = [histogram for histogram in histograms if len(histogram.bins)]
+    if len(filled) < 2:
+        return filled[0] if filled else EMPTY
+    bins, counts = map(np.concatenate, zip(*filled, strict=True))
+    order = np.argsort(bins, kind="stable")
+    firsts = np.flatnonzero(np.diff(bins[order], prepend=-1))
+    return Histogram(bins[order[firsts]], np.add.reduceat(counts[order], firsts))
+
+
+def combined(parts: Sequence[Measures]) -> Measures:
+    return {name: merged(part[name] for part in parts) for name in parts[0]}
+
+
+def add_tally(total: Tally, more: Tally) -> None:
+    for key, measures in more.items():
+        total[key] = combined([total[key], measures]) if key in total else measures
+
+
+def columns_of(rows: Array, sequenced: Array) -> dict[str, Array]:
+    """What `measure` needs of each row. `sequenced` marks those whose bases were seen."""
+    length, rating = rows["length"].astype(np.int64), rows["rating"]
+    rated, errors = rating != Rating.NONE, np.ascontiguousarray(rows["errors"])
+    quality = np.nan_to_num(phred(errors, length))
+    acgt, some = rows["acgt"].T, np.maximum(length, 1)
+    columns = {
+        "length": length,
+        "quality": np.where(rated, (quality * QUALITY_STEPS + 1e-6).astype(np.int64), -1),
+        "gc": np.where(sequenced & (length > 0), 100 * (acgt[1] + acgt[2].astype(np.int64)) // some, -1),
+        "channel": np.where(rows["channel"], rows["channel"].astype(np.int64), -1),
+        "clock": np.where(rows["clock"], rows["clock"].astype(np.int64) // TIME_STEP, -1),
+        "elapsed": (rows["elapsed"].astype(np.int64) - 1) // TIME_STEP,
+    }
+    across = (np.log10(some) * MAP_LENGTH_STEPS + 1e-9).astype(np.int64)
+    up = columns["quality"] * MAP_QUALITY_STEPS // QUALITY_STEPS
+    columns["length_quality"] = np.where(rated, across * MAP_WIDTH + up, -1)
+    flags = rating == Rating.RECOMPUTED, rating == Rating.BASECALLER
+    sums = (*acgt, length * sequenced, *flags, length * rated, *halves(errors // some), *halves(errors))
+    return columns | {"sums": np.array(sums, np.int64)}
+
+
+def measure(columns: Mapping[str, Array], chosen: Array, names: Iterable[str]) -> Measures:
+    """Histograms of these columns for the chosen rows. A value of -1 is unknown."""
+    lengths = columns["length"][chosen]
+    sums = columns["sums"].take(chosen, axis=1).sum(axis=1)
+    measures = {"sums": Histogram(np.zeros(1, np.int64), sums[None])}
+    for name in names:
+        values = columns[name][chosen]
+        known = values >= 0
+        measures[name] = Histogram.of(values[known], lengths[known])
+    return measures
+
+
+def grouped(codes: Array) -> Iterator[tuple[int, Array]]:
+    """Each distinct code, and the places that have it."""
+    if len(codes):
+        order = np.argsort(codes, kind="stable")
+        for places in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
+            yield int(codes[places[0]]), places

@@ -1,0 +1,36 @@
+"""Names of runs, barcodes and the like, for which rows hold numbers."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from genomill.compute.arrays import Array
+from genomill.errors import GenomillError
+from genomill.nanopore.rows import MOST_LABELS
+
+
+class TooManyLabelsError(GenomillError):
+    """The inputs name more runs or barcodes than a report could show."""
+
+
+class Labels:
+    """Names in the order met, and what is known about the runs among them."""
+
+    def __init__(self) -> None:
+        self._codes = {field: {"": 0} for field in MOST_LABELS}
+        self.facts: dict[int, tuple[int, dict[str, str]]] = {}  # run -> a file and its word
+        self.notes: set[str] = set()
+
+    def names(self, field: str) -> list[str]:
+        return list(self._codes[field])
+
+    def all_names(self) -> dict[str, list[str]]:
+        return {field: self.names(field) for field in self._codes}
+
+    def codes(self, field: str, names: Iterable[str]) -> Array:
+        known = self._codes[field]
+        codes = [known.setdefault(name, len(known)) for name in names]
+        if len(known) > MOST_LABELS[field] + 1:
+            noun = field.replace("_", " ")
+            raise TooManyLabelsError(f"more than {MOST_LABELS[field]:,} {noun}s, the limit")
+        return np.array(codes, np.uint16)

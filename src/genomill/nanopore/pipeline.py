@@ -1,0 +1,30 @@
+"""The `nanopore` task."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from genomill.config.nanopore import NanoporeSettings
+from genomill.io.discovery import InputFile
+from genomill.nanopore.sources import find_run_files
+from genomill.steps.context import Context
+from genomill.steps.jobs import Steps
+from genomill.steps.tasks import Outcome, Task
+
+TASK = "nanopore"
+
+
+def tasks(context: Context) -> list[Task]:
+    settings = context.settings.nanopore
+    assert settings is not None
+    files = find_run_files(settings.paths, context.own_folders)
+    steps = partial(_steps, files, settings, context)
+    states = [(file.path, file.size, file.mtime_ns) for file in files]
+    return [Task(TASK, steps, settings.model_dump(mode="json"), inputs=states)]
+
+
+def _steps(
+    files: Sequence[InputFile], settings: NanoporeSettings, context: Context, key: str
+) -> Steps[Outcome]:
+    from genomill.nanopore.results import produce
+
+    return produce(files, settings, context, key)

@@ -1,0 +1,1 @@
+"""A reader for each format. All yield blocks of `Reads`; `read_lot` is the way in."""

@@ -1,0 +1,114 @@
+"""FAST5. The reads of many files share a block, since a file may hold only one."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
+from io import BytesIO
+from typing import NamedTuple
+
+import numpy as np
+
+from genomill.io.compressed import DamagedFileError
+from genomill.io.reads import ReadBlock, read_blocks
+from genomill.nanopore.fast5 import Fast5Read, open_fast5, reads_in, text_attribute
+from genomill.nanopore.labels import Labels
+from genomill.nanopore.reads import Facts, Reads, Texts, fields_of
+from genomill.nanopore.rows import Kind
+
+BLOCK_BYTES = 1 << 22
+_MOST_IN_A_BLOCK = 4000
+_NO_BASES = {Kind.NOT_BASECALLED: b"@\n\n+\n"}
+_FACTS = {"flow_cell": b"flow_cell_id", "sample": b"sample_id", "product": b"flow_cell_product_code"}
+
+
+class _Strand(NamedTuple):
+    record: bytes
+    kind: Kind
+    member: int
+    read_id: bytes
+    run: str
+    barcode: str
+    end_reason: str
+    channel: float
+    elapsed: float
+    run_start: float
+
+
+def read_files(paths: Mapping[int, str], labels: Labels, damaged: dict[int, str]) -> Iterator[Reads]:
+    """The reads of these files, by their numbers. `damaged` is given the cause for each bad one."""
+    facts: dict[str, Facts] = {}
+    waiting: list[_Strand] = []
+    size = 0
+    for member, path in paths.items():
+        try:
+            for strand in _strands(member, path, facts):
+                waiting.append(strand)
+                size += len(strand.record)
+                if size > BLOCK_BYTES or len(waiting) == _MOST_IN_A_BLOCK:
+                    yield from _blocks(waiting, labels, facts, damaged)
+                    waiting, size = [], 0
+        except DamagedFileError as damage:
+            damaged[member] = damage.cause
+    yield from _blocks(waiting, labels, facts, damaged)
+
+
+def _strands(member: int, path: str, facts: dict[str, Facts]) -> Iterator[_Strand]:
+    with open_fast5(path) as root:
+        for read in reads_in(root):
+            run = read.run
+            if run not in facts:
+                facts[run] = _facts(read)
+            about = (member, read.read_id.encode(), run, read.barcode, read.end_reason)
+            numbers = (read.channel, read.elapsed, read.run_start)
+            for kind, record in (read.records() or _NO_BASES).items():
+                yield _Strand(record, kind, *about, *numbers)
+
+
+def _facts(read: Fast5Read) -> Facts:
+    return {name: text_attribute(read.tracking_id, key) for name, key in _FACTS.items()}
+
+
+def _blocks(
+    strands: list[_Strand], labels: Labels, facts: dict[str, Facts], damaged: dict[int, str]
+) -> Iterator[Reads]:
+    try:
+        blocks = [_parsed(strands)] if strands else []
+    except DamagedFileError:
+        for strand in strands:
+            try:
+                _parsed([strand])
+            except DamagedFileError as damage:
+                cause = damage.cause.removeprefix("record 1: ")
+                where = f"the {strand.kind.title} basecall of {strand.read_id.decode()}"
+                damaged.setdefault(strand.member, f"{where}: {cause}")
+        strands = [strand for strand in strands if strand.member not in damaged]
+        blocks = [_parsed(strands)] if strands else []
+    for block in blocks:
+        yield _reads(strands, block, labels, facts)
+
+
+def _parsed(strands: list[_Strand]) -> ReadBlock:
+    text = b"\n".join([strand.record for strand in strands])
+    stream = nullcontext(BytesIO(text))
+    # The parser takes one record for each 32 bytes of its buffer.
+    blocks = list(read_blocks("", len(text) + 32 * len(strands), opener=lambda _: stream))
+    if list(map(len, blocks)) != [len(strands)] or blocks[0].quality_starts is None:
+        raise DamagedFileError("", "not one FASTQ record")
+    return blocks[0]
+
+
+def _reads(
+    strands: list[_Strand], block: ReadBlock, labels: Labels, facts: dict[str, Facts]
+) -> Reads:
+    _, kinds, members, ids, runs, barcodes, end_reasons, *numbers = zip(*strands, strict=True)
+    channels, elapsed, run_starts = map(np.array, numbers)
+    reads = Reads(Texts.of(ids), labels, block)
+    reads.label_each("run", runs)
+    reads.label_each("barcode", barcodes)
+    reads.label_each("end_reason", end_reasons)
+    reads.fill("channel", channels)
+    reads.fill("elapsed", elapsed + 1)
+    reads.fill("clock", run_starts + elapsed)
+    reads.read_headers(fields_of(block), {})
+    reads.rows["kind"], reads.rows["member"] = kinds, members
+    reads.facts_at = lambda row: facts[runs[row]]
+    return reads

@@ -1,0 +1,35 @@
+"""FASTQ, and FASTA if it is named outright."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from genomill.io.ahead import open_ahead
+from genomill.io.reads import ReadBlock, read_blocks
+from genomill.nanopore.headers import Field
+from genomill.nanopore.labels import Labels
+from genomill.nanopore.reads import Facts, Reads, Texts, fields_of
+
+BLOCK_BYTES = 1 << 22
+_FACTS = {"flow_cell": Field.FLOW_CELL, "sample": Field.SAMPLE}
+
+
+def read_file(path: str, labels: Labels, threads: int) -> Iterator[Reads]:
+    for block in read_blocks(path, BLOCK_BYTES, opener=partial(open_ahead, threads=threads)):
+        yield reads_of(block, labels, {})
+
+
+def reads_of(block: ReadBlock, labels: Labels, read_groups: dict[str, Facts]) -> Reads:
+    """The reads of a block, as their headers and a BAM file's read groups describe them."""
+    fields = fields_of(block)
+    reads = Reads(Texts(block.text, fields[Field.NAME]), labels, block)
+    reads.read_headers(fields, read_groups)
+
+    def facts_at(row: int) -> Facts:
+        group = read_groups.get(Texts(block.text, fields[Field.GROUP]).at(row), {})
+        return {
+            name: group.get(name) or Texts(block.text, fields[field]).at(row)
+            for name, field in _FACTS.items()
+        }
+
+    reads.facts_at = facts_at
+    return reads

@@ -1,0 +1,55 @@
+"""Read the files of a lot one after another, going on past damaged ones."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+
+import numpy as np
+
+from genomill.io.compressed import DamagedFileError
+from genomill.nanopore.labels import Labels
+from genomill.nanopore.reads import Reads
+from genomill.nanopore.rows import MAX_READ_LENGTH
+from genomill.nanopore.sources import Source, placed_as
+
+
+def read_lot(
+    source: Source, paths: Mapping[int, str], labels: Labels, damaged: dict[int, str], threads: int
+) -> Iterator[Reads]:
+    """The reads of these files, by their numbers. `damaged` is given the cause for each bad one.
+
+    A file may prove damaged after some of its reads have been yielded.
+    """
+    seen: Counter[int] = Counter()
+    for reads in _blocks(source, paths, labels, damaged, threads):
+        rows = reads.rows
+        members, firsts, places, counts = np.unique(rows["member"], True, True, True)
+        before = np.array([seen[member] for member in members.tolist()])
+        rows["number"] = np.arange(len(rows)) + (before - firsts)[places]
+        seen.update(dict(zip(members.tolist(), counts.tolist(), strict=True)))
+        if source is not Source.SUMMARY:
+            statuses, barcodes = zip(*(placed_as(paths[m]) for m in members.tolist()), strict=True)
+            reads.label("status", places, statuses)
+            reads.label("barcode", places, barcodes)
+        for run, row in zip(*np.unique(rows["run"], return_index=True), strict=True):
+            if run not in labels.facts:
+                labels.facts[int(run)] = int(rows["member"][row]), reads.facts_at(int(row))
+        yield reads
+
+
+def _blocks(
+    source: Source, paths: Mapping[int, str], labels: Labels, damaged: dict[int, str], threads: int
+) -> Iterator[Reads]:
+    reader = import_module(f"{__package__}.{source.name.lower()}")
+    if source is Source.FAST5:
+        yield from reader.read_files(paths, labels, damaged)
+        return
+    for member, path in paths.items():
+        try:
+            for reads in reader.read_file(path, labels, threads):
+                if reads.rows["length"].max() > MAX_READ_LENGTH:
+                    raise DamagedFileError(path, f"a read has over {MAX_READ_LENGTH:,} bases, the limit")
+                reads.rows["member"] = member
+                yield reads
+        except DamagedFileError as damage:
+            damaged[member] = damage.cause

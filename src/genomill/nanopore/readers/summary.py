@@ -1,0 +1,169 @@
+"""Sequencing and barcoding summaries. Their columns drift, so they are found by name."""
+
+import codecs
+import csv
+from collections.abc import Iterator
+from io import BufferedIOBase
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from genomill.compute.arrays import Array
+from genomill.io.compressed import DamagedFileError, open_input
+from genomill.io.tables import column_key
+from genomill.nanopore.labels import Labels
+from genomill.nanopore.reads import Reads, Texts, barcode_in
+from genomill.nanopore.rows import MAX_READ_LENGTH, Kind, Rating, errors_at
+
+BLOCK_BYTES = 1 << 22
+_HEAD_LINES, _MOST_HEADER_BYTES = 50, 1 << 16
+_STRANDS = {Kind.TEMPLATE: "template", Kind.COMPLEMENT: "complement", Kind.TWO_D: "2d"}
+_BARCODE_COLUMNS = ("barcode_arrangement", "barcode", "alias")
+_DUPLEX_COLUMNS = ("duplex_parent_template", "duplex_parent_complement")
+_FACTS = {"flow_cell": "flow_cell_id", "sample": "sample_id"}
+_COLUMNS = {
+    *("read_id", "parent_read_id", "run_id", "channel", "start_time"),
+    *("passes_filtering", "end_reason", *_BARCODE_COLUMNS, *_DUPLEX_COLUMNS, *_FACTS.values()),
+    *(f"{of}_{strand}" for of in ("sequence_length", "mean_qscore") for strand in _STRANDS.values()),
+}
+_MISSING = ["", "-", "NA", "na", "N/A", "n/a", "nan", "NaN"]
+_STATUSES = {"true": "pass", "1": "pass", "false": "fail", "0": "fail", "": ""}
+_MOST_QUALITY = 93
+
+
+def read_file(path: str, labels: Labels, _threads: int) -> Iterator[Reads]:
+    with open_input(path) as stream:
+        names, separator = _header(path, stream)
+        wanted = [name for name in names if name in _COLUMNS]
+        if not {"sequence_length_template", "channel", *_BARCODE_COLUMNS}.intersection(names):
+            raise DamagedFileError(path, "a summary needs the column sequence_length_template")
+        options = (
+            arrow_csv.ReadOptions(use_threads=False, column_names=names),
+            arrow_csv.ParseOptions(delimiter=separator),
+            arrow_csv.ConvertOptions(
+                include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
+            ),
+        )
+        try:
+            # Arrow's own streaming reader would read a whole file ahead.
+            while text := stream.read(BLOCK_BYTES) + stream.readline(_MOST_HEADER_BYTES):
+                table = arrow_csv.read_csv(pa.BufferReader(text), *options)
+                yield from _Rows(table, decimal_comma=separator != ",").reads(labels)
+        except ValueError as error:  # Arrow's included
+            raise DamagedFileError(path, f"not a whole summary ({str(error)[:200]})") from None
+
+
+def _header(path: str, stream: BufferedIOBase) -> tuple[list[str], str]:
+    for _ in range(_HEAD_LINES):
+        line = stream.readline(_MOST_HEADER_BYTES).removeprefix(codecs.BOM_UTF8)
+        for separator in "\t,;|":
+            cells = next(csv.reader(line.decode(errors="replace").splitlines(), delimiter=separator), [])
+            names = [column_key(cell) for cell in cells]
+            if "read_id" in names and len(names) > 1:
+                return names, separator
+    raise DamagedFileError(
+        path, "not FAST5, POD5, FASTQ or BAM, nor a UTF-8 summary with the column read_id"
+    )
+
+
+class _Rows:
+    """Some rows of a summary, as text."""
+
+    def __init__(self, table: Any, decimal_comma: bool) -> None:
+        ids = pc.utf8_lower(pc.utf8_trim_whitespace(table["read_id"]))
+        # Summaries that were joined with `cat` repeat their header.
+        self._table = table.filter(pc.invert(pc.is_in(ids, pa.array(["", "read_id"]))))
+        self._decimal_comma = decimal_comma
+
+    def reads(self, labels: Labels) -> Iterator[Reads]:
+        """A block for each strand that the summary has columns for."""
+        if not self._table.num_rows:
+            return
+        called = np.zeros(self._table.num_rows, bool)
+        for kind, strand in reversed(_STRANDS.items()):
+            if f"sequence_length_{strand}" in self._table.column_names or kind is Kind.TEMPLATE:
+                reads = self._strand(kind, strand, labels)
+                absent = reads.rows["length"] == 0
+                reads.rows["kind"][absent] = Kind.NOTE
+                if kind is Kind.TEMPLATE and self._lists_reads():
+                    reads.rows["kind"][absent & ~called] = Kind.NOT_BASECALLED
+                called |= ~absent
+                yield reads
+
+    def _lists_reads(self) -> bool:
+        """A barcoding summary only adds to what other files say."""
+        return bool({"sequence_length_template", "channel"}.intersection(self._table.column_names))
+
+    def _strand(self, kind: Kind, strand: str, labels: Labels) -> Reads:
+        reads = Reads(self._texts("read_id"), labels)
+        rows = reads.rows
+        reads.label("run", *self._texts("run_id").distinct())
+        reads.label("end_reason", *self._texts("end_reason").distinct())
+        reads.label("status", *self._statuses())
+        self._label_barcodes(reads, labels)
+        reads.fill("channel", self._numbers("channel", 2**32 - 1))
+        reads.fill("elapsed", self._numbers("start_time", 2**32 - 2) + 1)
+        reads.fill("length", self._numbers(f"sequence_length_{strand}", MAX_READ_LENGTH))
+        quality = self._numbers(f"mean_qscore_{strand}", _MOST_QUALITY)
+        rated = (quality >= 0) & (rows["length"] > 0)
+        rows["errors"][rated] = errors_at(quality[rated]) * rows["length"][rated]
+        rows["rating"][rated] = Rating.BASECALLER
+        reads.split_from(self._texts("parent_read_id"))
+        for parents, column in zip(reads.duplex_parents, _DUPLEX_COLUMNS, strict=True):
+            hashed, is_uuid, *_ = self._texts(column).identities()
+            parents[is_uuid > 0] = hashed[is_uuid > 0]
+        rows["kind"] = np.where(reads.duplex_parents.any(axis=0), Kind.DUPLEX, kind)
+        reads.facts_at = lambda row: {
+            name: self._texts(column).at(row) for name, column in _FACTS.items()
+        }
+        return reads
+
+    def _statuses(self) -> tuple[Array, list[str]]:
+        codes, words = self._texts("passes_filtering").distinct()
+        if strange := [word for word in words if word.lower() not in _STATUSES]:
+            raise ValueError(f"passes_filtering holds {strange[0]!r}, not TRUE or FALSE")
+        return codes, [_STATUSES[word.lower()] for word in words]
+
+    def _label_barcodes(self, reads: Reads, labels: Labels) -> None:
+        """The first column that names a read's barcode: one may be 'unclassified' throughout."""
+        columns = {
+            column: self._texts(column).distinct()
+            for column in _BARCODE_COLUMNS
+            if column in self._table.column_names
+        }
+        for column, (codes, names) in columns.items():
+            before = np.count_nonzero(reads.rows["barcode"])
+            named = ("" if name == "unclassified" else barcode_in(name, name) for name in names)
+            reads.label("barcode", codes, named)
+            if np.count_nonzero(reads.rows["barcode"]) > before:
+                labels.notes.add(f"A summary gave barcodes from its column {column}.")
+        for codes, names in columns.values():
+            reads.label("barcode", codes, (name * (name == "unclassified") for name in names))
+
+    def _column(self, name: str) -> Any:
+        column = pc.utf8_trim_whitespace(self._table[name].combine_chunks())
+        return pc.if_else(pc.is_in(column, pa.array(_MISSING)), "", column)
+
+    def _texts(self, name: str) -> Texts:
+        count = self._table.num_rows
+        if name not in self._table.column_names:
+            return Texts.cut(b"", np.zeros(count + 1, np.int64))
+        _, offsets, text = self._column(name).buffers()
+        return Texts.cut(text or b"", np.frombuffer(offsets, np.int32, count + 1))
+
+    def _numbers(self, name: str, most: int) -> Array:
+        if name not in self._table.column_names:
+            return np.full(self._table.num_rows, np.nan)
+        column = self._column(name)
+        if self._decimal_comma and name.startswith(("mean_", "start_")):
+            column = pc.replace_substring(column, ",", ".")
+        try:
+            numbers: Array = pc.if_else(pc.equal(column, ""), "nan", column).cast("double").to_numpy()
+        except ValueError as error:
+            raise ValueError(f"column {name}: {error}") from None
+        if (numbers > most).any():
+            raise ValueError(f"column {name} holds {np.nanmax(numbers):g}; the limit is {most:,}")
+        return numbers

@@ -1,0 +1,206 @@
+"""A report for each run, and one that compares the runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from genomill.errors import counted
+from genomill.nanopore import figures, tables
+from genomill.nanopore.analysis import Analysis
+from genomill.nanopore.figures import BASES, READS
+from genomill.nanopore.histograms import QUALITY_STEPS, Histogram, merged
+from genomill.nanopore.runs import NOT_BASECALLED, Run
+from genomill.report.figures import axes
+from genomill.report.page import Block, Facts, Figure, Links, Report, Table, Text
+
+_TITLES = {
+    "n50": "N50",
+    "gc_percent": "GC (%)",
+    "min_length": "shortest",
+    "max_length": "longest",
+    "not_basecalled": "not basecalled",
+    **{f"{letter}_count": letter.upper() for letter in "acgtn"},
+    **{f"{letter}_percent": f"{letter.upper()} (%)" for letter in "acgtn"},
+}
+_LENGTHS = ("reads", "bases", "min_length", "mean_length", "median_length", "max_length", "n50")
+_SHOWN = (*_LENGTHS, "mean_quality", "gc_percent")
+_COMPOSITION = tuple(f"{letter}_{unit}" for unit in ("count", "percent") for letter in "acgtn")
+_COMPARED = ("run", "sample", "reads", "bases", "n50", "mean_quality", "gc_percent", "not_basecalled")
+_SPLIT_TITLES = {"status": "Pass and fail", "barcode": "Barcodes", "end_reason": "End reasons"}
+_NO_SPLIT = {
+    "status": "no summary or folder says which reads passed; `pass_quality` sets a limit",
+    "barcode": "no read has a barcode",
+    "end_reason": "only summaries, POD5 and later FAST5 files give them",
+}
+_MOST_LINES = 16
+
+
+def _table(header: Sequence[str], rows: Sequence[tables.Row], title: str = "") -> Table:
+    titles = [_TITLES.get(name, name.replace("_", " ")) for name in header]
+    return Table(titles, tables.cells(header, rows), title)
+
+
+def write_run_report(
+    path: Path, run: Run, analysis: Analysis, flow_cell: str, beside: Sequence[str]
+) -> Path:
+    """`beside` names the files in its folder."""
+    report = Report(f"Nanopore run {run.name}")
+    report.section("Summary", *_summary(run))
+    for title, drawn in {
+        "Length and quality": [
+            figures.lengths(run, READS),
+            figures.lengths(run, BASES),
+            figures.qualities(run),
+            figures.length_against_quality(run),
+        ],
+        "Bases": [*figures.positions(run), figures.gc_content(run)],
+        "Time": [figures.over_time(run, BASES), figures.over_time(run, READS)],
+        "Channels": [
+            *(figures.flow_cell_map(run, unit, flow_cell) for unit in (READS, BASES)),
+            *(figures.per_channel(run, unit) for unit in (READS, BASES)),
+        ],
+    }.items():
+        report.section(title, *figures.figures_first(drawn))
+    report.section("Splits", *_splits(run))
+    report.section(
+        "Sources",
+        Text(
+            "A read that several files hold is counted once, from the first of these formats. "
+            "The others add what it lacks, such as a channel or an end reason."
+        ),
+        _table(tables.SOURCES[1:], tables.source_rows(run)),
+        *_notes(analysis),
+        Links(beside),
+    )
+    return report.write(path)
+
+
+def _summary(run: Run) -> list[Block]:
+    row, rows = tables.run_row(run), tables.summary_rows(run)
+    headline = {
+        "Reads": row["reads"],
+        "Bases": row["bases"],
+        "N50": row["n50"],
+        "Mean quality": row["mean_quality"] and round(row["mean_quality"], 1),
+        "Channels": row["channels"],
+        "Not basecalled": row[NOT_BASECALLED] or None,
+    }
+    about = {"Flow cell": "flow_cell", "Sample": "sample", "First read": "first_read"}
+    lines = [f"{title}: {row[name]}." for title, name in about.items() if row[name]]
+    if len(run.types.keys() - {NOT_BASECALLED}) > 1:
+        lines.append(
+            "The figures above count each molecule once: by its duplex or 2D read, if it has one."
+        )
+    composed = [row for row in rows if row["a_count"] is not None]
+    return [
+        Facts({label: value for label, value in headline.items() if value is not None}),
+        *[Text(" ".join(lines), muted=True)] * bool(lines),
+        _table(("read_type", *_SHOWN), rows),
+        *[_table(("read_type", *_COMPOSITION), composed, "Nucleotides")] * bool(composed),
+    ]
+
+
+def _splits(run: Run) -> list[Block]:
+    blocks: list[Block] = []
+    for split, title in _SPLIT_TITLES.items():
+        if not (rows := tables.split_rows(run, split)):
+            blocks.append(Text(f"{title} are left out: {_NO_SPLIT[split]}.", muted=True))
+            continue
+        named = [row | {split: row["value"]} for row in rows]
+        blocks.append(_table((split, "read_type", *_SHOWN), named, title))
+        called = [row for row in rows if row["read_type"] != NOT_BASECALLED]
+        if split == "barcode" and called:
+            views = {
+                read_type: [_bars([r for r in called if r["read_type"] == read_type], "value", "bases")]
+                for read_type in dict.fromkeys(row["read_type"] for row in called)
+            }
+            plan = axes("", "Bases", xaxis={"type": "category"})
+            blocks.append(Figure("Yield by barcode", [], plan, wide=True, views=views, views_label="Read type"))
+    return blocks
+
+
+def _bars(rows: Sequence[tables.Row], x: str, y: str) -> dict[str, Any]:
+    return {"type": "bar", "x": [row[x] for row in rows], "y": [row[y] for row in rows]}
+
+
+def _notes(analysis: Analysis) -> list[Block]:
+    notes: list[Block] = [Text(note, muted=True) for note in analysis.notes]
+    if analysis.excluded:
+        title = f"{counted(len(analysis.excluded), 'file')} left out of all runs"
+        notes.append(Table(("path", "reason"), analysis.excluded[:1000], title))
+    return notes
+
+
+def write_comparison(path: Path, runs: Sequence[Run], analysis: Analysis) -> Path:
+    report, rows = Report("Nanopore runs"), [tables.run_row(run) for run in runs]
+    totals = {name.title(): sum(row[name] for row in rows) for name in ("reads", "bases")}
+    report.section(
+        "Runs",
+        Facts({"Runs": len(runs), **totals}),
+        Text("Each molecule counts once: by its duplex or 2D read, if it has one.", muted=True),
+        _table(_COMPARED, rows),
+        Links([f"{run.folder}/report.html" for run in runs]),
+    )
+    report.section("Comparison", *figures.figures_first(_compared(runs, rows)))
+    read = ", ".join(counted(n, f"{source.title} file") for source, n in analysis.file_counts.items())
+    sources = [row for run in runs for row in tables.source_rows(run)]
+    report.section("Sources", Text(f"From {read}."), _table(tables.SOURCES, sources), *_notes(analysis))
+    return report.write(path)
+
+
+def _short_names(runs: Sequence[Run]) -> list[str]:
+    """Run ids are long, and their first eight characters usually tell them apart."""
+    short = [f"{run.facts.get('sample', '')[:20]} {run.name[:8]}".strip() for run in runs]
+    return [name if short.count(name) == 1 else run.name for name, run in zip(short, runs, strict=True)]
+
+
+def _compared(runs: Sequence[Run], rows: Sequence[tables.Row]) -> list[figures.Drawn]:
+    names = _short_names(runs)
+    called = {
+        name: (run, run.non_redundant)
+        for name, run in zip(names, runs, strict=True)
+        if run.non_redundant
+    }
+    if not called:
+        return [Text("The comparison is left out: no read has basecalls.", muted=True)]
+    named = [row | {"run": name} for name, row in zip(names, rows, strict=True) if name in called]
+    largest = {row["run"] for row in sorted(named, key=lambda row: -row["bases"])[:_MOST_LINES]}
+    caption = f"The {_MOST_LINES} largest runs." if len(called) > _MOST_LINES else ""
+    called = {name: both for name, both in called.items() if name in largest}
+    shown = {"Bases": "bases", "Reads": "reads", "N50": "n50", "Mean quality": "mean_quality"}
+    views = {title: [_bars(named, "run", column)] for title, column in shown.items()}
+    lengths = {name: measures["length"] for name, (_, measures) in called.items()}
+    qualities = {name: measures["quality"] for name, (_, measures) in called.items()}
+    times = {name: run.over_time(measures) for name, (run, measures) in called.items()}
+    curves = {
+        ("Read length", "Length (bases)", "Reads (%)"): _shares(lengths, log=True),
+        ("Read quality", "Mean quality (Phred)", "Reads (%)"): _shares(qualities, log=False),
+        ("Yield over time", "Hours", "Bases"): {
+            name: figures.cumulative(time, BASES) for name, time in times.items() if len(time.bins)
+        },
+    }
+    drawn: list[figures.Drawn] = [Figure("By run", [], {"xaxis": {"type": "category"}}, views=views)]
+    for (title, x_title, y_title), points in curves.items():
+        # An empty trace keeps each run's colour the same in every figure.
+        data = [figures.line(*points.get(name, (np.zeros(0), np.zeros(0))), name) for name in called]
+        scale = {"type": "log" if title == "Read length" else "linear"}
+        plan = axes(x_title, y_title, xaxis=scale, legend={"orientation": "v", "x": 1, "y": 1, "yanchor": "top"})
+        absent = Text(f"{title} is left out: no file gives it.", muted=True)
+        drawn.append(Figure(title, data, plan, caption) if points else absent)
+    return drawn
+
+
+def _shares(histograms: dict[str, Histogram], log: bool) -> dict[str, tuple[Any, Any]]:
+    """Lengths (`log`) or qualities as percentages of each run's reads, in the same bins."""
+    used = merged(histograms.values()).bins
+    if not len(used := used[used >= log]):
+        return {}
+    edges = figures.length_edges(used) if log else figures.quality_edges(used)
+    middles = (edges[:-1] + edges[1:]) / 2 / (1 if log else QUALITY_STEPS)
+    return {
+        name: (middles, 100 * np.histogram(one.bins, edges, weights=one.reads)[0] / one.reads.sum())
+        for name, one in histograms.items()
+        if len(one.bins)
+    }

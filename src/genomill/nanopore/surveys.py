@@ -1,0 +1,129 @@
+"""The stored survey of a lot of files: a row for each read, and profiles by position."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from genomill.compute.arrays import Array
+from genomill.digests import digest_of
+from genomill.io.atomic import PARTIAL_SUFFIX
+from genomill.io.discovery import InputFile
+from genomill.nanopore.rows import ROW
+from genomill.store.files import create_hdf5, read_hdf5
+
+# Raise it whenever a reader would give other rows for the same file.
+SURVEY_VERSION = 1
+BUCKETS = 1024  # ranges of ids, by their first bits
+STRETCH_ROWS = 1 << 18
+_CHUNK_ROWS = 1024
+_BUCKET_STARTS = np.arange(BUCKETS, dtype=np.uint64) << np.uint64(54)
+
+State = tuple[str, int, int]  # a file's absolute path, size and time
+Group = tuple[str, int]  # a run and a Kind
+
+
+def state_of(file: InputFile) -> State:
+    return os.path.abspath(file.path), file.size, file.mtime_ns
+
+
+def survey_path(store: Path, checksum: str) -> Path:
+    return store / "nanopore" / f"surveys-{SURVEY_VERSION}" / f"{checksum}.h5"
+
+
+def checksum_of(members: Sequence[State], damaged: Sequence[tuple[int, str]]) -> str:
+    return digest_of(SURVEY_VERSION, members, damaged)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """All but the rows, which `read_rows` fetches."""
+
+    members: list[State]
+    counts: list[int]  # of reads in each member
+    damaged: list[tuple[int, str]]  # members and causes
+    row_count: int
+    names: dict[str, list[str]]  # what the rows' labels stand for
+    facts: list[tuple[str, int, dict[str, str]]]  # a run, its first member, and what that says
+    notes: list[str]
+    groups: list[Group]
+    profiles: Array  # one for each group
+
+    @property
+    def checksum(self) -> str:
+        return checksum_of(self.members, self.damaged)
+
+    @classmethod
+    def read(cls, path: Path) -> "Survey":
+        with read_hdf5(path) as file:
+            about = json.loads(file["about"][:].tobytes())
+            for name in ("members", "damaged", "facts", "groups"):
+                about[name] = list(map(tuple, about[name]))
+            return cls(**about, profiles=file["profiles"][:])
+
+
+def read_rows(path: Path, buckets: range) -> list[Array]:
+    """The rows whose ids lie in these buckets."""
+    with read_hdf5(path) as file:
+        rows, bounds = file["rows"], file["starts"][:][:, [buckets.start, buckets.stop]]
+        return [rows[start:stop].view(ROW).ravel() for start, stop in bounds if stop > start]
+
+
+class SurveyWriter:
+    """Rows are written in stretches, each sorted by id, so that a range of ids is a few slices."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+        # As plain bytes: HDF5 would convert a compound type field by field.
+        width = ROW.itemsize
+        self._rows = file.create_dataset(
+            "rows", (0, width), "u1", maxshape=(None, width), chunks=(_CHUNK_ROWS, width), fletcher32=True
+        )
+        self._starts: list[Array] = []
+        self._waiting: list[Array] = []
+        self.row_count = 0
+        self.checksum = ""
+
+    def add(self, rows: Array) -> None:
+        self._waiting.append(rows.view(np.uint8).reshape(-1, ROW.itemsize))
+        self.row_count += len(rows)
+        if self.row_count - len(self._rows) >= STRETCH_ROWS:
+            self._write_stretch()
+
+    def finish(self, survey: Survey) -> None:
+        if self._waiting:
+            self._write_stretch()
+        about = json.dumps({key: value for key, value in vars(survey).items() if key != "profiles"})
+        for name, values in (
+            ("starts", np.array(self._starts, np.int64).reshape(-1, BUCKETS + 1)),
+            ("about", np.frombuffer(about.encode(), np.uint8)),
+            ("profiles", survey.profiles),
+        ):
+            # An empty dataset cannot be chunked, which the checksum needs.
+            self._file.create_dataset(name, data=values, fletcher32=bool(values.size))
+        self.checksum = survey.checksum
+
+    def _write_stretch(self) -> None:
+        rows, first = np.concatenate(self._waiting), len(self._rows)
+        ids = rows.view(ROW)["id"].ravel()
+        order = np.argsort(ids)
+        self._rows.resize(self.row_count, axis=0)
+        self._rows[first:] = rows.take(order, axis=0)
+        self._starts.append(first + np.append(ids[order].searchsorted(_BUCKET_STARTS), len(rows)))
+        self._waiting = []
+
+
+@contextmanager
+def write_survey(store: Path) -> Iterator[SurveyWriter]:
+    """A survey takes its name when it is finished, since that tells which files were damaged."""
+    unnamed = survey_path(store, "").with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
+    with create_hdf5(unnamed) as file:
+        writer = SurveyWriter(file)
+        yield writer
+    unnamed.replace(survey_path(store, writer.checksum))
