@@ -25,6 +25,7 @@ from genomill.nanopore.lots import (
     threads_for,
 )
 from genomill.nanopore.merging import Merge, Part, Rulings, merge_ranges
+from genomill.nanopore.naming import refuse_damaged
 from genomill.nanopore.scanning import Scan, rescan_lot
 from genomill.nanopore.sources import Source, source_of
 from genomill.nanopore.surveys import BUCKETS, Group, survey_path
@@ -35,7 +36,6 @@ from genomill.steps.progress import say
 ROWS_A_RANGE = 500_000
 _MERGE_BYTES_A_ROW = 700
 _MERGE_SECONDS_A_ROW = 1e-6
-_MOST_NAMED = 50
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def analyse(
     ranks = _ranks(files, surveyed)
     excluded = _damaged(files, surveyed, ranks)
     if excluded and not settings.skip_damaged:
-        raise _refusal(excluded)
+        refuse_damaged(excluded, "the work on the others is kept")
     labels = Labels()
     parts = _parts(surveyed, ranks, labels, context.settings.store)
     merge = yield from _merged(parts, surveyed, labels, settings, context, scratch)
@@ -103,19 +103,13 @@ def _damaged(
 ) -> list[tuple[str, str]]:
     """A stored survey may name damaged files that have been mended or removed since."""
     causes = {
-        lot.files[member].path: cause for lot, survey, _ in surveyed for member, cause in survey.damaged
+        lot.files[member].path: cause
+        for lot, survey, _ in surveyed
+        for member, cause in survey.damaged
     }
     sound = set(np.concatenate(ranks).tolist()) if causes else set()
     paths = (file.path for some in files.values() for file in some) if causes else ()
     return sorted((path, causes[path]) for place, path in enumerate(paths) if place not in sound)
-
-
-def _refusal(damaged: Sequence[tuple[str, str]]) -> GenomillError:
-    lines = [f"{counted(len(damaged), 'damaged nanopore file')}; the work on the others is kept:"]
-    lines += [f"  {path}: {cause}" for path, cause in damaged[:_MOST_NAMED]]
-    lines += ["  ..."] * (len(damaged) > _MOST_NAMED)
-    cure = "Mend or remove them, or set `skip_damaged: true` (--skip-damaged)."
-    return GenomillError("\n".join([*lines, cure]))
 
 
 def _parts(
@@ -180,7 +174,9 @@ def _scans(
         rulings = Rulings(runs, merge.rulings.get(number, []))
         again = replace(lot, extract=bool(settings.extract))
         skipped = [member for member, _ in survey.damaged]
-        calls[number] = partial(rescan_lot, again, survey.counts, skipped, rulings, settings, scratch)
+        calls[number] = partial(
+            rescan_lot, again, survey.counts, skipped, rulings, settings, scratch
+        )
         costs.append(sum(seconds_for(lot.source, file) for file in lot.files))
         threads = max(threads, threads_for(lot.source, 1, context))
     if calls:

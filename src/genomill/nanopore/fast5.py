@@ -202,8 +202,11 @@ class Fast5Read:
         return text_attribute(next(summaries, None), b"barcode_arrangement")
 
 
-def reads_in(root: Group) -> Iterator[Fast5Read]:
-    """The layout is told from the groups, since `file_type` is often missing."""
+def reads_in(root: Group, only: str | None = None) -> Iterator[Fast5Read]:
+    """Every read; of a multi-read file, perhaps `only` the one with this id.
+
+    The layout is told from the groups, since `file_type` is often missing.
+    """
     names = children(root)
     if {GLOBAL_KEYS, b"Raw", b"Analyses"}.intersection(names):
         yield Fast5Read(root, names)
@@ -211,7 +214,7 @@ def reads_in(root: Group) -> Iterator[Fast5Read]:
     if names and not any(name.startswith(MULTI_PREFIX) for name in names):
         raise ValueError("it holds no reads")
     for name in names:
-        if name.startswith(MULTI_PREFIX):
+        if name.startswith(MULTI_PREFIX + (only or "").encode()):
             group = h5g.open(root, name)
             yield Fast5Read(group, children(group), name)
 

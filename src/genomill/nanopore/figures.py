@@ -79,12 +79,18 @@ def _stacked(
             continue
         edges = edges_for(used)
         counts = {
-            status: np.histogram(part[measure].bins, edges, weights=part[measure].counts[:, unit])[0]
+            status: np.histogram(part[measure].bins, edges, weights=part[measure].counts[:, unit])[
+                0
+            ]
             for status, part in _by_status(run, read_type).items()
         }
         figure = binned(title, edges / steps, counts, x_title, _UNITS[unit], log=log)
         views[read_type] = [
-            {**bars, "marker": {"color": _STATUS_COLOURS[bars["name"]]}, "showlegend": bool(bars["name"])}
+            {
+                **bars,
+                "marker": {"color": _STATUS_COLOURS[bars["name"]]},
+                "showlegend": bool(bars["name"]),
+            }
             for bars in figure.data
         ]
         plan = dict(figure.layout)
@@ -104,7 +110,9 @@ def quality_edges(bins: Array) -> Array:
 
 def lengths(run: Run, unit: int) -> Drawn:
     title = "Read length" if unit == READS else "Bases by read length"
-    return _stacked(run, title, "length", length_edges, "Length (bases)", _NO_CALLS, unit=unit, log=True)
+    return _stacked(
+        run, title, "length", length_edges, "Length (bases)", _NO_CALLS, unit=unit, log=True
+    )
 
 
 def qualities(run: Run) -> Drawn:
@@ -127,7 +135,9 @@ def qualities(run: Run) -> Drawn:
 
 
 def gc_content(run: Run) -> Drawn:
-    return _stacked(run, "GC content", "gc", lambda _: np.arange(102), "GC of a read (%)", _NO_BASES)
+    return _stacked(
+        run, "GC content", "gc", lambda _: np.arange(102), "GC of a read (%)", _NO_BASES
+    )
 
 
 def length_against_quality(run: Run) -> Drawn:
@@ -151,7 +161,14 @@ def length_against_quality(run: Run) -> Drawn:
 def line(x: Array, y: Array, name: str, colour: str | None = None) -> dict[str, Any]:
     style = {"line": {"color": colour}} if colour else {}
     mode = "lines" if len(x) > 1 else "markers"
-    return {"type": "scatter", "mode": mode, "x": x, "y": y, "name": name, "showlegend": bool(name)} | style
+    return {
+        "type": "scatter",
+        "mode": mode,
+        "x": x,
+        "y": y,
+        "name": name,
+        "showlegend": bool(name),
+    } | style
 
 
 def positions(run: Run) -> list[Drawn]:
@@ -169,8 +186,16 @@ def positions(run: Run) -> list[Drawn]:
     x_title, caption = "Position in the read", "Few reads reach the far right."
     no_quality = _NO_QUALITIES if content else _NO_BASES
     return [
-        _figure("Content by position", content, _NO_BASES, axes(x_title, "Bases (%)", **scale), caption),
-        _figure("Quality by position", quality, no_quality, axes(x_title, "Mean quality (Phred)", **scale), caption),
+        _figure(
+            "Content by position", content, _NO_BASES, axes(x_title, "Bases (%)", **scale), caption
+        ),
+        _figure(
+            "Quality by position",
+            quality,
+            no_quality,
+            axes(x_title, "Mean quality (Phred)", **scale),
+            caption,
+        ),
     ]
 
 
@@ -189,15 +214,22 @@ def over_time(run: Run, unit: int) -> Drawn:
         parts = {name: part for name, part in parts.items() if len(part.bins)}
         if not parts:
             continue
-        traces = [line(*cumulative(part, unit), name, _STATUS_COLOURS[name]) for name, part in parts.items()]
+        traces = [
+            line(*cumulative(part, unit), name, _STATUS_COLOURS[name])
+            for name, part in parts.items()
+        ]
         total = merged(parts.values())
-        views[read_type] = [line(*cumulative(total, unit), "all", "#1d2733")] * (len(parts) > 1) + traces
+        views[read_type] = [line(*cumulative(total, unit), "all", "#1d2733")] * (
+            len(parts) > 1
+        ) + traces
         if untimed := measures["length"].reads.sum() - total.reads.sum():
             notes.append(f"{untimed:,} {read_type} reads have no start time.")
     since = "the run's start" if run.time_scale == "elapsed" else "the first read"
     plan = axes(f"Hours since {since}", _UNITS[unit], yaxis={"rangemode": "tozero"})
     title = "Yield over time" if unit == BASES else "Reads over time"
-    return _figure(title, views, _NO_TIMES if _counted(run, unit) else _NO_CALLS, plan, " ".join(notes))
+    return _figure(
+        title, views, _NO_TIMES if _counted(run, unit) else _NO_CALLS, plan, " ".join(notes)
+    )
 
 
 def _by_channel(run: Run, unit: int) -> tuple[dict[str, Histogram], str]:
@@ -210,7 +242,9 @@ def _by_channel(run: Run, unit: int) -> tuple[dict[str, Histogram], str]:
 def per_channel(run: Run, unit: int) -> Drawn:
     histograms, reason = _by_channel(run, unit)
     bars = {"type": "bar", "width": 1, "marker": {"line": {"width": 0.3, "color": "#0072b2"}}}
-    views = {name: [bars | {"x": one.bins, "y": one.counts[:, unit]}] for name, one in histograms.items()}
+    views = {
+        name: [bars | {"x": one.bins, "y": one.counts[:, unit]}] for name, one in histograms.items()
+    }
     title = "Yield per channel" if unit == BASES else "Reads per channel"
     return _figure(title, views, reason, axes("Channel", _UNITS[unit]))
 
@@ -231,7 +265,13 @@ def flow_cell_map(run: Run, unit: int, wanted: str) -> Drawn:
         views[read_type] = [
             _HEAT
             | {"z": values[channels], "customdata": channels, "zmin": 0, "xgap": 1, "ygap": 1}
-            | {"colorbar": {"title": {"text": _UNITS[unit]}, "thickness": 12, "exponentformat": "SI"}}
+            | {
+                "colorbar": {
+                    "title": {"text": _UNITS[unit]},
+                    "thickness": 12,
+                    "exponentformat": "SI",
+                }
+            }
             | {"hovertemplate": "Channel %{customdata}: %{z:,}<extra></extra>"}
         ]
     plan = {

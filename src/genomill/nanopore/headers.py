@@ -40,11 +40,7 @@ _KEYS = {
     Field.SAMPLE: ("sample_id=", "sampleid=", "LB:Z:"),
 }
 _KEY_TABLE = np.array(
-    [
-        (field, len(key), *key.encode().ljust(16))
-        for field, keys in _KEYS.items()
-        for key in keys
-    ],
+    [(field, len(key), *key.encode().ljust(16)) for field, keys in _KEYS.items() for key in keys],
     np.uint8,
 )
 _FIELDS = len(Field)

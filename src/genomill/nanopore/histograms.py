@@ -89,7 +89,9 @@ def columns_of(rows: Array, sequenced: Array) -> dict[str, Array]:
     columns = {
         "length": length,
         "quality": np.where(rated, (quality * QUALITY_STEPS + 1e-6).astype(np.int64), -1),
-        "gc": np.where(sequenced & (length > 0), 100 * (acgt[1] + acgt[2].astype(np.int64)) // some, -1),
+        "gc": np.where(
+            sequenced & (length > 0), 100 * (acgt[1] + acgt[2].astype(np.int64)) // some, -1
+        ),
         "channel": np.where(rows["channel"], rows["channel"].astype(np.int64), -1),
         "clock": np.where(rows["clock"], rows["clock"].astype(np.int64) // TIME_STEP, -1),
         "elapsed": (rows["elapsed"].astype(np.int64) - 1) // TIME_STEP,
@@ -98,7 +100,14 @@ def columns_of(rows: Array, sequenced: Array) -> dict[str, Array]:
     up = columns["quality"] * MAP_QUALITY_STEPS // QUALITY_STEPS
     columns["length_quality"] = np.where(rated, across * MAP_WIDTH + up, -1)
     flags = rating == Rating.RECOMPUTED, rating == Rating.BASECALLER
-    sums = (*acgt, length * sequenced, *flags, length * rated, *halves(errors // some), *halves(errors))
+    sums = (
+        *acgt,
+        length * sequenced,
+        *flags,
+        length * rated,
+        *halves(errors // some),
+        *halves(errors),
+    )
     return columns | {"sums": np.array(sums, np.int64)}
 
 

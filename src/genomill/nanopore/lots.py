@@ -47,7 +47,9 @@ class Surveyed(NamedTuple):
 def seconds_for(source: Source, file: InputFile) -> float:
     size = max(file.size - _SINGLE_READ_BYTES, 0) if source is Source.FAST5 else file.size
     compressed = file.path.endswith(COMPRESSION_SUFFIXES)
-    return _SECONDS_A_FILE + size * _SECONDS_A_BYTE[source] * (_COMPRESSED_COST if compressed else 1)
+    return _SECONDS_A_FILE + size * _SECONDS_A_BYTE[source] * (
+        _COMPRESSED_COST if compressed else 1
+    )
 
 
 def threads_for(source: Source, lots: int, context: Context) -> int:
@@ -125,7 +127,9 @@ def _stored(source: Source, files: Sequence[InputFile], context: Context) -> lis
     return found
 
 
-def _cut(source: Source, files: Sequence[InputFile], extract: bool) -> tuple[list[Lot], list[float]]:
+def _cut(
+    source: Source, files: Sequence[InputFile], extract: bool
+) -> tuple[list[Lot], list[float]]:
     seconds = [seconds_for(source, file) for file in files]
     limit = max(_LEAST_LOT_SECONDS, sum(seconds) / _MOST_LOTS)
     lots: list[Lot] = []

@@ -70,7 +70,7 @@ def merge_ranges(
     scratch: Path,
     threads: int = 1,
 ) -> Merge:
-    """`ranges` are of buckets. `names` has each label's names, with 'pass' and 'fail' among them."""
+    """`ranges` are of buckets. `names` has each label's names, 'pass' and 'fail' included."""
     total = Merge()
     for buckets in ranges:
         total.add(_merge(parts, buckets, names, pass_quality, scratch))
@@ -94,7 +94,9 @@ def _merge(
     merge.rulings = _write_rulings(rows, origins, codes, sequenced & (codes != as_read), scratch)
     merge.kept.update(dict(enumerate(np.bincount(origins[used & sequenced]).tolist())))
     for code, places in grouped((rows["run"] * np.int32(16) + sources * 2 + used)[is_read]):
-        merge.sources[names["run"][code // 16], Source(code % 16 // 2), bool(code % 2)] = len(places)
+        merge.sources[names["run"][code // 16], Source(code % 16 // 2), bool(code % 2)] = len(
+            places
+        )
     if pass_quality is not None:
         quality = phred(rows["errors"], rows["length"])
         verdicts = np.where(quality >= pass_quality, *map(names["status"].index, ("pass", "fail")))
@@ -206,7 +208,9 @@ def _tally(rows: Array, sequenced: Array, is_best: Array, names: dict[str, list[
         for code, chosen in grouped(codes * _VALUES + rows[split]):
             (run, kind), value = divmod(code // _VALUES, KINDS), code % _VALUES
             key = Key(names["run"][run], Kind(kind).title, split, names[split][value])
-            tally[key] = measure(columns, chosen, _FOR_FIGURES if split == "status" else _FOR_TABLES)
+            tally[key] = measure(
+                columns, chosen, _FOR_FIGURES if split == "status" else _FOR_TABLES
+            )
     best = np.flatnonzero(is_best)
     for run, chosen in grouped(rows["run"][best]):
         key = Key(names["run"][run], NON_REDUNDANT, "status", "")

@@ -27,7 +27,16 @@ _TITLES = {
 _LENGTHS = ("reads", "bases", "min_length", "mean_length", "median_length", "max_length", "n50")
 _SHOWN = (*_LENGTHS, "mean_quality", "gc_percent")
 _COMPOSITION = tuple(f"{letter}_{unit}" for unit in ("count", "percent") for letter in "acgtn")
-_COMPARED = ("run", "sample", "reads", "bases", "n50", "mean_quality", "gc_percent", "not_basecalled")
+_COMPARED = (
+    "run",
+    "sample",
+    "reads",
+    "bases",
+    "n50",
+    "mean_quality",
+    "gc_percent",
+    "not_basecalled",
+)
 _SPLIT_TITLES = {"status": "Pass and fail", "barcode": "Barcodes", "end_reason": "End reasons"}
 _NO_SPLIT = {
     "status": "no summary or folder says which reads passed; `pass_quality` sets a limit",
@@ -113,11 +122,17 @@ def _splits(run: Run) -> list[Block]:
         called = [row for row in rows if row["read_type"] != NOT_BASECALLED]
         if split == "barcode" and called:
             views = {
-                read_type: [_bars([r for r in called if r["read_type"] == read_type], "value", "bases")]
+                read_type: [
+                    _bars([r for r in called if r["read_type"] == read_type], "value", "bases")
+                ]
                 for read_type in dict.fromkeys(row["read_type"] for row in called)
             }
             plan = axes("", "Bases", xaxis={"type": "category"})
-            blocks.append(Figure("Yield by barcode", [], plan, wide=True, views=views, views_label="Read type"))
+            blocks.append(
+                Figure(
+                    "Yield by barcode", [], plan, wide=True, views=views, views_label="Read type"
+                )
+            )
     return blocks
 
 
@@ -144,16 +159,22 @@ def write_comparison(path: Path, runs: Sequence[Run], analysis: Analysis) -> Pat
         Links([f"{run.folder}/report.html" for run in runs]),
     )
     report.section("Comparison", *figures.figures_first(_compared(runs, rows)))
-    read = ", ".join(counted(n, f"{source.title} file") for source, n in analysis.file_counts.items())
+    read = ", ".join(
+        counted(n, f"{source.title} file") for source, n in analysis.file_counts.items()
+    )
     sources = [row for run in runs for row in tables.source_rows(run)]
-    report.section("Sources", Text(f"From {read}."), _table(tables.SOURCES, sources), *_notes(analysis))
+    report.section(
+        "Sources", Text(f"From {read}."), _table(tables.SOURCES, sources), *_notes(analysis)
+    )
     return report.write(path)
 
 
 def _short_names(runs: Sequence[Run]) -> list[str]:
     """Run ids are long, and their first eight characters usually tell them apart."""
     short = [f"{run.facts.get('sample', '')[:20]} {run.name[:8]}".strip() for run in runs]
-    return [name if short.count(name) == 1 else run.name for name, run in zip(short, runs, strict=True)]
+    return [
+        name if short.count(name) == 1 else run.name for name, run in zip(short, runs, strict=True)
+    ]
 
 
 def _compared(runs: Sequence[Run], rows: Sequence[tables.Row]) -> list[figures.Drawn]:
@@ -181,12 +202,21 @@ def _compared(runs: Sequence[Run], rows: Sequence[tables.Row]) -> list[figures.D
             name: figures.cumulative(time, BASES) for name, time in times.items() if len(time.bins)
         },
     }
-    drawn: list[figures.Drawn] = [Figure("By run", [], {"xaxis": {"type": "category"}}, views=views)]
+    drawn: list[figures.Drawn] = [
+        Figure("By run", [], {"xaxis": {"type": "category"}}, views=views)
+    ]
     for (title, x_title, y_title), points in curves.items():
         # An empty trace keeps each run's colour the same in every figure.
-        data = [figures.line(*points.get(name, (np.zeros(0), np.zeros(0))), name) for name in called]
+        data = [
+            figures.line(*points.get(name, (np.zeros(0), np.zeros(0))), name) for name in called
+        ]
         scale = {"type": "log" if title == "Read length" else "linear"}
-        plan = axes(x_title, y_title, xaxis=scale, legend={"orientation": "v", "x": 1, "y": 1, "yanchor": "top"})
+        plan = axes(
+            x_title,
+            y_title,
+            xaxis=scale,
+            legend={"orientation": "v", "x": 1, "y": 1, "yanchor": "top"},
+        )
         absent = Text(f"{title} is left out: no file gives it.", muted=True)
         drawn.append(Figure(title, data, plan, caption) if points else absent)
     return drawn

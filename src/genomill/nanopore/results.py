@@ -40,13 +40,17 @@ def produce(
         analysis = yield from analyse(files, settings, context, scratch)
         if not (runs := runs_of(analysis)):
             causes = [f"\n  {path}: {reason}" for path, reason in analysis.excluded[:5]]
-            raise GenomillError(f"{some_of([file.path for file in files])}: no reads{''.join(causes)}")
+            raise GenomillError(
+                f"{some_of([file.path for file in files])}: no reads{''.join(causes)}"
+            )
         extracted = yield from _extract(analysis, runs, folder)
     finally:
         shutil.rmtree(scratches, ignore_errors=True)
     written = _write_tables(folder, runs, analysis)
     if settings.extract:
-        written.append(write_tsv(folder / "extracted.tsv", _EXTRACTED, tables.cells(_EXTRACTED, extracted)))
+        written.append(
+            write_tsv(folder / "extracted.tsv", _EXTRACTED, tables.cells(_EXTRACTED, extracted))
+        )
     reports = []
     for run in runs:
         home = folder / run.folder
@@ -56,7 +60,9 @@ def produce(
             *(folder / row["path"] for row in extracted if row["folder"] == run.folder),
         ]
         names = [path.name for path in beside]
-        reports.append(write_run_report(home / "report.html", run, analysis, settings.flow_cell, names))
+        reports.append(
+            write_run_report(home / "report.html", run, analysis, settings.flow_cell, names)
+        )
         written += [reports[-1], *beside]
     report = reports[0]
     if len(runs) > 1:
@@ -85,7 +91,9 @@ def _extract(analysis: Analysis, runs: Sequence[Run], folder: Path) -> Steps[lis
 
 
 def _write_tables(folder: Path, runs: Sequence[Run], analysis: Analysis) -> list[Path]:
-    splits = [row for run in runs for split in tables.SPLITS for row in tables.split_rows(run, split)]
+    splits = [
+        row for run in runs for split in tables.SPLITS for row in tables.split_rows(run, split)
+    ]
     contents = {
         "summary.tsv": (tables.SUMMARY, [row for run in runs for row in tables.summary_rows(run)]),
         "runs.tsv": (tables.RUNS, list(map(tables.run_row, runs))),
@@ -127,17 +135,27 @@ def _summary(
         found = [counted(row["reads"], "read"), counted(row["bases"], "base")] * bool(row["reads"])
         found += [f"N50 {row['n50']:,}"] if row["n50"] else []
         found += [f"Q{row['mean_quality']:.1f}"] if row["mean_quality"] is not None else []
-        found += [f"{counted(row[NOT_BASECALLED], 'read')} without basecalls"] * bool(row[NOT_BASECALLED])
+        found += [f"{counted(row[NOT_BASECALLED], 'read')} without basecalls"] * bool(
+            row[NOT_BASECALLED]
+        )
         lines.append(f"{row['run']}: {', '.join(found)}; from {row['sources']}.")
     if len(runs) > _MOST_RUNS_SHOWN:
         lines.append(f"The others are in {folder / 'runs.tsv'}")
     if repeats := sum(count for (_, _, used), count in analysis.sources.items() if not used):
-        lines.append(f"Counted once: {counted(repeats, 'repeated record')}; see {folder / 'sources.tsv'}")
+        lines.append(
+            f"Counted once: {counted(repeats, 'repeated record')}; see {folder / 'sources.tsv'}"
+        )
     if extracted:
         lines.append(f"{counted(len(extracted), 'file')} of reads: see {folder / 'extracted.tsv'}")
     elif extracted is not None:
-        cause = "none passes the filters or has qualities" if analysis.profiles else "no file holds bases"
+        cause = (
+            "none passes the filters or has qualities"
+            if analysis.profiles
+            else "no file holds bases"
+        )
         lines.append(f"No reads were extracted: {cause}.")
     if analysis.excluded:
-        lines.append(f"{counted(len(analysis.excluded), 'damaged file')}: see {folder / 'excluded.tsv'}")
+        lines.append(
+            f"{counted(len(analysis.excluded), 'damaged file')}: see {folder / 'excluded.tsv'}"
+        )
     return lines

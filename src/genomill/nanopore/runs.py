@@ -21,10 +21,10 @@ from genomill.nanopore.histograms import (
     merged,
 )
 from genomill.nanopore.merging import NON_REDUNDANT
+from genomill.nanopore.naming import UNKNOWN, folder_of
 from genomill.nanopore.rows import Kind, phred, whole
 from genomill.nanopore.sources import Source
 
-UNKNOWN = "unknown"
 NOT_BASECALLED = Kind.NOT_BASECALLED.title
 STATISTICS = (
     *("reads", "bases", "min_length", "mean_length", "max_length", "n50", "mean_quality"),
@@ -35,7 +35,6 @@ _TYPE_ORDER = (
     *(Kind.TEMPLATE, Kind.COMPLEMENT, Kind.TWO_D),
     *(Kind.DUPLEX, Kind.DUPLEX_PARENT, Kind.NOT_BASECALLED),
 )
-_SAFE_FOLDER = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}")
 
 
 @dataclass(frozen=True)
@@ -53,10 +52,7 @@ class Run:
 
     @property
     def folder(self) -> str:
-        """A name that could be taken for a path, or for another run's, gets a digest."""
-        if not self.id or (_SAFE_FOLDER.fullmatch(self.id) and self.id != UNKNOWN):
-            return self.name
-        return f"{re.sub('[^A-Za-z0-9]+', '_', self.id)[:40]}.{digest_of(self.id)[:12]}"
+        return folder_of(self.id)
 
     @cached_property
     def types(self) -> dict[str, Measures]:
@@ -117,7 +113,9 @@ def runs_of(analysis: Analysis) -> list[Run]:
                 id=run,
                 facts=analysis.facts.get(run, {}),
                 splits={kind.title: types[kind.title] for kind in kinds},
-                non_redundant=types[NON_REDUNDANT]["status"][""] if NON_REDUNDANT in types else None,
+                non_redundant=types[NON_REDUNDANT]["status"][""]
+                if NON_REDUNDANT in types
+                else None,
                 profiles={name: p for name, p in profiles.items() if p is not None and p.any()},
                 sources={source: counts for source, counts in records.items() if counts[0]},
             )

@@ -84,7 +84,7 @@ class _Scanner:
 def survey_lots(
     lots: Sequence[Lot], store: Path, settings: NanoporeSettings, scratch: Path, threads: int = 1
 ) -> list[tuple[Survey, Pieces]]:
-    """Store a survey of each lot. Reads are extracted in the hope that no other file repeats them."""
+    """Store a survey of each lot. Reads are extracted in the hope that none is a repeat."""
     # Beside the last lot to finish, a core would idle without threads of that lot's own.
     each = max(threads // len(lots), min(threads, 2))
 

@@ -77,7 +77,7 @@ def source_of(path: str) -> Source:
 def placed_as(path: str) -> tuple[str, str]:
     """The status and the barcode that a file's folders and name give its reads, or ''."""
     folder, _, file_name = path.rpartition(os.sep)
-    status, barcode = _folder_labels(folder)
+    status, barcode = _folder_labels(os.path.abspath(folder))
     if not status and (named := _STATUS_NAME.match(file_name)):
         status = named[1]
     return status, barcode

@@ -83,7 +83,12 @@ class SurveyWriter:
         # As plain bytes: HDF5 would convert a compound type field by field.
         width = ROW.itemsize
         self._rows = file.create_dataset(
-            "rows", (0, width), "u1", maxshape=(None, width), chunks=(_CHUNK_ROWS, width), fletcher32=True
+            "rows",
+            (0, width),
+            "u1",
+            maxshape=(None, width),
+            chunks=(_CHUNK_ROWS, width),
+            fletcher32=True,
         )
         self._starts: list[Array] = []
         self._waiting: list[Array] = []

@@ -6,8 +6,9 @@ from math import isnan
 from typing import Any
 
 from genomill.nanopore.histograms import QUALITY_STEPS, Histogram, merged
+from genomill.nanopore.naming import UNKNOWN
 from genomill.nanopore.rows import POSITION_EDGES
-from genomill.nanopore.runs import NOT_BASECALLED, STATISTICS, UNKNOWN, Run, by_position, statistics
+from genomill.nanopore.runs import NOT_BASECALLED, STATISTICS, Run, by_position, statistics
 
 Row = dict[str, Any]
 SPLITS = ("status", "barcode", "end_reason")
@@ -29,7 +30,8 @@ def cells(header: Sequence[str], rows: Sequence[Row]) -> list[list[Any]]:
 
 def summary_rows(run: Run) -> list[Row]:
     return [
-        {"run": run.name, "read_type": read_type} | statistics(measures, read_type != NOT_BASECALLED)
+        {"run": run.name, "read_type": read_type}
+        | statistics(measures, read_type != NOT_BASECALLED)
         for read_type, measures in run.types.items()
     ]
 

@@ -125,7 +125,7 @@ def _put_tags(data: Array, at: int, end: int, text: Array, position: int) -> int
             return -1
         name, kind, value = _unsigned(data, at, 2), data[at + 2], at + 3
         stop = value + _SIZES[kind]
-        if kind == _Z or kind == _H:
+        if kind in (_Z, _H):
             while stop < end and data[u64(stop)]:
                 stop += 1
             stop += 1

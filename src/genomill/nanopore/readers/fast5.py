@@ -17,7 +17,11 @@ from genomill.nanopore.rows import Kind
 BLOCK_BYTES = 1 << 22
 _MOST_IN_A_BLOCK = 4000
 _NO_BASES = {Kind.NOT_BASECALLED: b"@\n\n+\n"}
-_FACTS = {"flow_cell": b"flow_cell_id", "sample": b"sample_id", "product": b"flow_cell_product_code"}
+_FACTS = {
+    "flow_cell": b"flow_cell_id",
+    "sample": b"sample_id",
+    "product": b"flow_cell_product_code",
+}
 
 
 class _Strand(NamedTuple):
@@ -33,7 +37,9 @@ class _Strand(NamedTuple):
     run_start: float
 
 
-def read_files(paths: Mapping[int, str], labels: Labels, damaged: dict[int, str]) -> Iterator[Reads]:
+def read_files(
+    paths: Mapping[int, str], labels: Labels, damaged: dict[int, str]
+) -> Iterator[Reads]:
     """The reads of these files, by their numbers. `damaged` is given the cause for each bad one."""
     facts: dict[str, Facts] = {}
     waiting: list[_Strand] = []

@@ -48,7 +48,9 @@ def _blocks(
         try:
             for reads in reader.read_file(path, labels, threads):
                 if reads.rows["length"].max() > MAX_READ_LENGTH:
-                    raise DamagedFileError(path, f"a read has over {MAX_READ_LENGTH:,} bases, the limit")
+                    raise DamagedFileError(
+                        path, f"a read has over {MAX_READ_LENGTH:,} bases, the limit"
+                    )
                 reads.rows["member"] = member
                 yield reads
         except DamagedFileError as damage:

@@ -27,7 +27,11 @@ _FACTS = {"flow_cell": "flow_cell_id", "sample": "sample_id"}
 _COLUMNS = {
     *("read_id", "parent_read_id", "run_id", "channel", "start_time"),
     *("passes_filtering", "end_reason", *_BARCODE_COLUMNS, *_DUPLEX_COLUMNS, *_FACTS.values()),
-    *(f"{of}_{strand}" for of in ("sequence_length", "mean_qscore") for strand in _STRANDS.values()),
+    *(
+        f"{of}_{strand}"
+        for of in ("sequence_length", "mean_qscore")
+        for strand in _STRANDS.values()
+    ),
 }
 _MISSING = ["", "-", "NA", "na", "N/A", "n/a", "nan", "NaN"]
 _STATUSES = {"true": "pass", "1": "pass", "false": "fail", "0": "fail", "": ""}
@@ -60,7 +64,9 @@ def _header(path: str, stream: BufferedIOBase) -> tuple[list[str], str]:
     for _ in range(_HEAD_LINES):
         line = stream.readline(_MOST_HEADER_BYTES).removeprefix(codecs.BOM_UTF8)
         for separator in "\t,;|":
-            cells = next(csv.reader(line.decode(errors="replace").splitlines(), delimiter=separator), [])
+            cells = next(
+                csv.reader(line.decode(errors="replace").splitlines(), delimiter=separator), []
+            )
             names = [column_key(cell) for cell in cells]
             if "read_id" in names and len(names) > 1:
                 return names, separator
@@ -161,7 +167,9 @@ class _Rows:
         if self._decimal_comma and name.startswith(("mean_", "start_")):
             column = pc.replace_substring(column, ",", ".")
         try:
-            numbers: Array = pc.if_else(pc.equal(column, ""), "nan", column).cast("double").to_numpy()
+            numbers: Array = (
+                pc.if_else(pc.equal(column, ""), "nan", column).cast("double").to_numpy()
+            )
         except ValueError as error:
             raise ValueError(f"column {name}: {error}") from None
         if (numbers > most).any():

@@ -1,0 +1,111 @@
+"""Pack single-read FAST5 files into a multi-read one, and prove that nothing was lost.
+
+Each file is copied whole to read_ID/single_read, chunks still compressed. The groups that
+readers of multi-read files expect are further names for groups inside that copy.
+"""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import xxhash
+from h5py import h5a, h5d, h5g, h5l, h5o, h5s
+
+from genomill.errors import GenomillError
+from genomill.io.atomic import atomic_path
+from genomill.nanopore.fast5 import (
+    GLOBAL_KEYS,
+    MULTI_PREFIX,
+    Group,
+    children,
+    open_fast5,
+    reads_in,
+)
+
+ORIGINAL = b"single_read"
+_MOST_DEPTH = 50
+
+
+def group_name(read_id: str) -> bytes:
+    return MULTI_PREFIX + read_id.replace("/", "_").encode()
+
+
+def pack(paths: Sequence[str], digests: Sequence[str], target: Path) -> None:
+    """`digests` are the files' own. The pack appears only once it has been read back."""
+    with atomic_path(target) as temporary:
+        with h5py.File(temporary, "w", locking=False) as packed:
+            packed.attrs["file_type"] = np.bytes_("multi-read")
+            packed.attrs["file_version"] = np.bytes_("2.0")
+            names = [_add(path, packed) for path in paths]
+        with open(temporary, "rb") as written:
+            os.fsync(written.fileno())  # the user may delete the originals next
+        with h5py.File(temporary, "r", locking=False) as packed:
+            for path, name, digest in zip(paths, names, digests, strict=True):
+                if content_digest(h5g.open(packed.id, name + b"/" + ORIGINAL)) != digest:
+                    raise GenomillError(f"{path}: its copy differs from it; {target} was not kept")
+
+
+def _add(path: str, packed: h5py.File) -> bytes:
+    with open_fast5(path) as root:
+        (read,) = reads_in(root)
+        name, run, raw = group_name(read.read_id), read.run, read.raw
+        aliases = {other: other for other in children(root) if other not in (GLOBAL_KEYS, b"Raw")}
+        aliases |= {key: GLOBAL_KEYS + b"/" + key for key in children(root, GLOBAL_KEYS)}
+    group = packed.create_group(name)
+    # Outside the block above, so that a full disk is not blamed on the input.
+    h5o.copy(root, b"/", group.id, ORIGINAL)
+    for alias, original in (aliases | ({b"Raw": raw} if raw else {})).items():
+        group.id.links.create_hard(alias, group.id, ORIGINAL + b"/" + original)
+    group.attrs["run_id"] = np.bytes_(run.encode())
+    group.attrs["original_name"] = os.path.basename(path)
+    return name
+
+
+def content_digest(group: Group) -> str:
+    """Of every name, attribute, type, shape and value in and under a group."""
+    digest = xxhash.xxh3_128()
+    _digest_object(group, digest, 0)
+    return digest.hexdigest()
+
+
+def _digest_object(item: Any, digest: xxhash.xxh3_128, depth: int) -> None:
+    if depth > _MOST_DEPTH:
+        raise ValueError("its groups link in a circle")
+    names: list[bytes] = []
+    h5a.iterate(item, names.append)
+    for name in sorted(names):
+        digest.update(b"@%s\0" % name)
+        _digest_values(h5a.open(item, name), digest)
+    if isinstance(item, h5d.DatasetID):
+        _digest_values(item, digest)
+    elif isinstance(item, h5g.GroupID):
+        for name in children(item):
+            digest.update(b"%d/%s\0" % (depth, name))
+            if item.links.get_info(name).type != h5l.TYPE_HARD:
+                raise ValueError(f"{name.decode()} is a link, which a copy would break")
+            _digest_object(h5o.open(item, name), digest, depth + 1)
+
+
+def _digest_values(stored: Any, digest: xxhash.xxh3_128) -> None:
+    kind, shape = stored.get_type(), stored.shape
+    dtype, is_dataset = kind.dtype, isinstance(stored, h5d.DatasetID)
+    digest.update(f"{dtype.descr} {dtype.metadata} {shape}".encode())
+    if shape is None or 0 in shape:
+        return
+    if is_dataset and not dtype.hasobject and (plan := stored.get_create_plist()).get_nfilters():
+        # As they are stored, which needs no VBZ plugin and no time to decompress.
+        filters = [plan.get_filter(number)[::2] for number in range(plan.get_nfilters())]
+        digest.update(f"{filters} {plan.get_chunk()}".encode())
+        corners: list[tuple[int, ...]] = []
+        stored.chunk_iter(lambda chunk: corners.append(chunk.chunk_offset))
+        for corner in sorted(corners):
+            skipped, data = stored.read_direct_chunk(corner)
+            digest.update(f"{corner} {skipped}".encode() + data)
+        return
+    values = np.zeros(shape, dtype)
+    spaces = (h5s.ALL, h5s.ALL) if is_dataset else ()
+    stored.read(*spaces, values, None if dtype.hasobject else kind)
+    digest.update(repr(values.tolist()).encode() if dtype.hasobject else values.tobytes())

@@ -1,0 +1,153 @@
+"""Find one read by its id, and give its signal in pA and its events."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+import h5py
+import numpy as np
+
+from genomill.compute.arrays import Array
+from genomill.errors import GenomillError, counted, some_of
+from genomill.extras import require_extra
+from genomill.io.compressed import DamagedFileError
+from genomill.io.discovery import find_files
+from genomill.nanopore.fast5 import Fast5Read, number_attribute, open_fast5, reads_in
+from genomill.nanopore.pod5 import open_pod5
+from genomill.nanopore.sources import Source, source_of
+from genomill.steps.progress import counting
+
+_VBZ_FILTER = 32020
+
+Events = dict[str, Array]  # columns; `start` and `length` are in seconds
+
+
+@dataclass(frozen=True)
+class Trace:
+    read_id: str
+    path: str
+    run: str
+    channel: int | None
+    sampling_rate: float
+    picoamperes: Array | None  # None where the file keeps no raw signal
+    events: dict[str, Events]  # by template, complement and detection
+
+
+def find_trace(read_id: str, paths: Sequence[str | Path], want: str = "signal") -> Trace:
+    """The read from the first FAST5 or POD5 file that has its `signal` or its `events`.
+
+    Failing that, from the first that has the read. The name of its basecalls also serves as an id.
+    """
+    files = [file.path for file in find_files(list(map(str, paths)), (".fast5", ".pod5"))]
+    name = (read_id.split() or [""])[0].removeprefix("@").removeprefix(">")
+    wanted = name.partition("_Basecall")[0].lower()
+    files.sort(key=lambda path: wanted not in path)  # a single-read file is often named by its id
+    lesser, damaged = None, []
+    for path in counting(files, len(files), "files"):
+        try:
+            find = _in_pod5 if source_of(path) is Source.POD5 else _in_fast5
+            trace = find(path, wanted)
+        except DamagedFileError as damage:
+            damaged.append(str(damage))
+            continue
+        if trace and (trace.events if want == "events" else trace.picoamperes is not None):
+            return trace
+        lesser = lesser or trace
+    if lesser:
+        return lesser
+    unread = f"; unreadable: {some_of(damaged)}" if damaged else ""
+    raise GenomillError(f"found no read {name!r} in {counted(len(files), 'file')}{unread}")
+
+
+def _in_pod5(path: str, read_id: str) -> Trace | None:
+    try:
+        read_id = str(UUID(read_id))
+    except ValueError:
+        return None
+    require_extra("nanopore", "pod5")
+    with open_pod5(path) as reader:
+        for read in reader.reads(selection=[read_id], missing_ok=True):
+            run, scale = read.run_info, read.calibration
+            signal = (read.signal.astype(float) + scale.offset) * scale.scale
+            about = run.acquisition_id, read.pore.channel, run.sample_rate
+            return Trace(read_id, path, *about, signal, {})
+    return None
+
+
+def _in_fast5(path: str, read_id: str) -> Trace | None:
+    with open_fast5(path) as root:
+        for read in reads_in(root, only=read_id if len(read_id) == 36 else None):
+            if read.read_id.lower() == read_id or read_id in _names(read, read_id):
+                channel = int(read.channel) if read.channel > 0 else None
+                about = read.run, channel, read.sampling_rate
+                return Trace(read.read_id, path, *about, _picoamperes(read), _events(read))
+    return None
+
+
+def _names(read: Fast5Read, wanted: str) -> list[str]:
+    """The oldest files know their read only by a name such as channel_12_read_20."""
+    records = read.records().values() if len(wanted) != 36 else ()
+    return [record.split(None, 1)[0][1:].decode(errors="replace").lower() for record in records]
+
+
+def _picoamperes(read: Fast5Read) -> Array | None:
+    if read.raw is None or (signal := h5py.Group(read.group).get(read.raw + b"/Signal")) is None:
+        return None
+    if signal.id.get_create_plist().get_filter_by_id(_VBZ_FILTER):
+        require_extra("nanopore", "vbz_h5py_plugin")
+        import vbz_h5py_plugin  # noqa: F401 (registers the filter)
+    offset, span, steps = (
+        number_attribute(read.channel_id, name) for name in (b"offset", b"range", b"digitisation")
+    )
+    if not np.isfinite([offset, span, read.sampling_rate]).all() or not steps > 0:
+        raise ValueError("its channel_id lacks the calibration")
+    picoamperes: Array = (signal[:].astype(float) + offset) * span / steps
+    return picoamperes
+
+
+def _events(read: Fast5Read) -> dict[str, Events]:
+    tables = {kind.title: h5py.Dataset(table) for kind, table in read.basecalls(b"Events").items()}
+    if read.detection and (table := h5py.Group(read.group).get(read.detection + b"/Events")):
+        tables["detection"] = table
+    return {
+        name: _columns(table[:], read.sampling_rate) for name, table in tables.items() if len(table)
+    }
+
+
+def _columns(table: Any, sampling_rate: float) -> Events:
+    """Fields vary in their order and units, and some files give a variance for the deviation."""
+    columns = {name: table[name] for name in table.dtype.names}
+    if "variance" in columns:
+        columns.setdefault("stdv", np.sqrt(np.maximum(columns["variance"], 0)))
+    for name in ("start", "length"):
+        if columns[name].dtype.kind in "iu":
+            columns[name] = columns[name] / sampling_rate
+    first = {name: columns.pop(name) for name in ("start", "length", "mean")}
+    first |= {"stdv": columns.pop("stdv")} if "stdv" in columns else {}
+    return first | {
+        name: np.char.decode(values, errors="replace") if values.dtype.kind == "S" else values
+        for name, values in columns.items()
+    }
+
+
+def event_table(trace: Trace, table: str | None = None) -> Events:
+    """The named table, or else the first of template, complement and detection."""
+    if not trace.events:
+        raise GenomillError(
+            f"{trace.path}: holds no events for {trace.read_id}; files since Guppy keep only "
+            "the raw signal, which `genomill signal` gives"
+        )
+    if table is not None and table not in trace.events:
+        raise GenomillError(f"{trace.path}: has no {table} events, only {', '.join(trace.events)}")
+    return trace.events[table or next(iter(trace.events))]
+
+
+def within(seconds: Array, first: float | None, last: float | None) -> Array:
+    """Which of these times, counted from the earliest, lie from `first` to `last`."""
+    since = np.round(seconds - (seconds.min() if len(seconds) else 0), 9)
+    chosen: Array = (since >= (first or 0)) & (since <= (np.inf if last is None else last))
+    if not chosen.any():
+        raise GenomillError(f"nothing lies in that time: the read lasts {since.max(initial=0):g} s")
+    return chosen
