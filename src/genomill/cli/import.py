@@ -44,7 +44,9 @@ def command(
     cores = cores or len(os.sched_getaffinity(0))
     rows = import_files(paths, output, form, reads_per_file, skip_damaged, cores)
     done = [row for row in rows if row.target]
-    made = counted(len({row.target for row in done}), "link" if form == "links" else "verified file")
+    made = counted(
+        len({row.target for row in done}), "link" if form == "links" else "verified file"
+    )
     runs = counted(len({row.run for row in done}), "run")
     left_out = f"; {len(rows) - len(done):,} damaged" if len(done) < len(rows) else ""
     click.echo(

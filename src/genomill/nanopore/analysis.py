@@ -12,7 +12,7 @@ import numpy as np
 from genomill.compute.arrays import Array
 from genomill.compute.threads import even_ranges
 from genomill.config.nanopore import NanoporeSettings
-from genomill.errors import GenomillError, counted
+from genomill.errors import GenomillError
 from genomill.io.discovery import InputFile
 from genomill.nanopore.extraction import Piece
 from genomill.nanopore.histograms import Tally

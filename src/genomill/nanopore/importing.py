@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from genomill.errors import GenomillError
 from genomill.io.atomic import atomic_path
 from genomill.io.compressed import DamagedFileError
-from genomill.io.discovery import InputFile, find_files
+from genomill.io.discovery import find_files
 from genomill.io.tsv import write_tsv
 from genomill.nanopore.fast5 import open_fast5, reads_in
 from genomill.nanopore.naming import UNKNOWN, folder_of, refuse_damaged
@@ -118,11 +118,16 @@ def _targets(entries: Sequence[Entry], form: str, reads_per_file: int) -> dict[s
             # Two files may hold one read, basecalled or not. Both are kept, in different packs.
             repeat = uses[home, group_name(entry.read_id)]
             uses[home, group_name(entry.read_id)] += 1
-            number, stem = uses[home, repeat] // reads_per_file, f"repeat_{repeat}" if repeat else "batch"
+            number, stem = (
+                uses[home, repeat] // reads_per_file,
+                f"repeat_{repeat}" if repeat else "batch",
+            )
             uses[home, repeat] += 1
             target = os.path.join(home, f"{stem}_{number}.fast5")
         else:
-            target = f"{folder_of(entry.run)}.tar" if form == "tar" else _free_name(home, entry, uses)
+            target = (
+                f"{folder_of(entry.run)}.tar" if form == "tar" else _free_name(home, entry, uses)
+            )
         targets.setdefault(target, []).append(entry)
     return targets
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from genomill.catalog import records
 from genomill.config.nanopore import NanoporeSettings
 from genomill.errors import counted
+from genomill.extras import require_extra
 from genomill.io.compressed import COMPRESSION_SUFFIXES
 from genomill.io.discovery import InputFile
 from genomill.nanopore.extraction import Pieces
@@ -32,6 +33,7 @@ _SECONDS_A_BYTE = {
     Source.SUMMARY: 8e-9,
     Source.POD5: 1e-10,
 }
+_LIBRARIES = {Source.SUMMARY: "pyarrow", Source.POD5: "pod5"}
 _COMPRESSED_COST = 5
 _SECONDS_A_FILE = 0.0003
 _SINGLE_READ_BYTES = 4 << 20  # a FAST5 file up to this size costs about as much as one read
@@ -74,6 +76,8 @@ def survey_files(
         surveyed += known
         claimed = {file for lot, survey, _ in known for file in _sound_files(lot, survey)}
         unread = [file for file in listed if file not in claimed] if claimed else listed
+        if unread and source in _LIBRARIES:
+            require_extra("nanopore", _LIBRARIES[source])
         # Reads of a lesser format are most likely repeats, so their extraction waits for the merge.
         extract = bool(settings.extract) and source.has_bases and source == min(files)
         lots, costs = _cut(source, unread, extract)

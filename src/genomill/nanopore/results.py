@@ -69,7 +69,7 @@ def produce(
         written.append(report := write_comparison(folder / "report.html", runs, analysis))
     _record(runs, settings, context, key)
     summary = _summary(runs, analysis, extracted if settings.extract else None, folder)
-    return Outcome(written, summary, report, runs)
+    return Outcome(written, summary, report, runs, analysis.stored)
 
 
 def _extract(analysis: Analysis, runs: Sequence[Run], folder: Path) -> Steps[list[tables.Row]]:

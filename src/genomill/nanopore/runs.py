@@ -1,6 +1,5 @@
 """A run's merged histograms, and the statistics that follow from them."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from genomill.compute.arrays import Array
-from genomill.digests import digest_of
 from genomill.nanopore.analysis import Analysis
 from genomill.nanopore.histograms import (
     QUALITY_STEPS,

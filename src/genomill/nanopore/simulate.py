@@ -73,7 +73,9 @@ def write_fastq(path: Path, reads: Iterable[Read]) -> Path:
     return path
 
 
-def write_fast5(path: Path, reads: Iterable[Read], single: bool = False, samples: int = 100) -> Path:
+def write_fast5(
+    path: Path, reads: Iterable[Read], single: bool = False, samples: int = 100
+) -> Path:
     """Guppy's layout, with so many samples of signal for each read."""
     path.parent.mkdir(parents=True, exist_ok=True)
     signal = (500 + 80 * np.sin(np.arange(samples) // 9 * 2.4)).astype(np.int16)
@@ -103,5 +105,7 @@ def write_fast5(path: Path, reads: Iterable[Read], single: bool = False, samples
             )
             if read.sequence:
                 fastq = np.bytes_(read.record())
-                group.create_dataset("Analyses/Basecall_1D_000/BaseCalled_template/Fastq", data=fastq)
+                group.create_dataset(
+                    "Analyses/Basecall_1D_000/BaseCalled_template/Fastq", data=fastq
+                )
     return path

@@ -30,7 +30,9 @@ def squiggle_of(
     elif not trace.events and events is None:
         raise GenomillError(f"{trace.path}: holds neither signal nor events for {trace.read_id}")
     else:
-        events = events or ("detection" if "detection" in trace.events else next(iter(trace.events)))
+        events = events or (
+            "detection" if "detection" in trace.events else next(iter(trace.events))
+        )
         table = event_table(trace, events)
         seconds, current = table["start"] - table["start"].min(), table["mean"]
     chosen = within(seconds, first, last)
@@ -40,7 +42,10 @@ def squiggle_of(
 def write_plot(path: Path, trace: Trace, squiggle: Squiggle) -> Path:
     seconds, current, events = squiggle
     caption = f"The means of the {events} events." if events else "The raw samples."
-    points = {"Events" if events else "Samples": len(current), "Median (pA)": round(float(np.median(current)), 1)}
+    points = {
+        "Events" if events else "Samples": len(current),
+        "Median (pA)": round(float(np.median(current)), 1),
+    }
     facts = {"Channel": trace.channel, "Seconds": round(float(np.ptp(seconds)), 2), **points}
     if len(current) > _MOST_POINTS:
         starts = np.linspace(0, len(current), _MOST_POINTS // 2, endpoint=False).astype(int)
@@ -53,7 +58,9 @@ def write_plot(path: Path, trace: Trace, squiggle: Squiggle) -> Path:
     report.section(
         "Signal",
         Facts(facts),
-        Figure("Current over time", data, axes("Seconds", "Current (pA)", height=460), caption, True),
+        Figure(
+            "Current over time", data, axes("Seconds", "Current (pA)", height=460), caption, True
+        ),
         Text(f"Run {trace.run or 'unknown'}, from {trace.path}.", muted=True),
     )
     return report.write(path)

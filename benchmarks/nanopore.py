@@ -1,0 +1,119 @@
+"""`genomill nanopore` beside Sequali, NanoPlot, poretools, samtools and ont_fast5_api."""
+
+from functools import partial
+from pathlib import Path
+
+from benchmarks import nanopore_data
+from benchmarks.harness import (
+    CORES,
+    GENOMILL,
+    Timing,
+    arguments,
+    empty_folder,
+    generated,
+    measure,
+    peer,
+    time_in,
+    verdict,
+)
+
+# No command-line program extracts basecalls from multi-read files; this is the makers' way.
+_FAST5_API = """
+import sys
+from pathlib import Path
+from ont_fast5_api.fast5_interface import get_fast5_file
+with open("reads.fastq", "w") as out:
+    for path in sorted(Path(sys.argv[1]).glob("*.fast5")):
+        with get_fast5_file(str(path), "r") as file:
+            for read in file.get_reads():
+                latest = read.get_latest_analysis("Basecall_1D")
+                out.write(read.get_analysis_dataset(latest, "BaseCalled_template/Fastq"))
+"""
+
+
+def ours(label: str, path: Path, repeats: int, *options: str) -> Timing:
+    command = [GENOMILL, "nanopore", path, f"--cores={CORES}", *options]
+    return measure(f"genomill {' '.join(options)}".strip() + f", {label}", command, repeats=repeats)
+
+
+def sequali(label: str, path: Path) -> Timing:
+    return measure(f"Sequali, {label}", [peer("sequali", "sequali"), f"--threads={CORES}", path])
+
+
+def fastq(folder: Path, repeats: int, gbp: float) -> None:
+    label, path = f"{gbp:g} Gbp of gzipped FASTQ", folder / "reads.fastq.gz"
+    timing = ours(label, path, repeats)
+    verdict("times as fast as Sequali", sequali(label, path).seconds / timing.seconds, least=2)
+    verdict("MB of memory", timing.peak_mb, most=1000)
+
+
+def nanoplot(folder: Path, repeats: int, gbp: float) -> None:
+    label, path = f"{gbp:g} Gbp of gzipped FASTQ", folder / "reads.fastq.gz"
+    timing = ours(label, path, repeats)
+    command = [
+        peer("NanoPlot", "nanoplot"),
+        f"--threads={CORES}",
+        "--no_static",
+        "--fastq_rich",
+        path,
+    ]
+    other = measure(f"NanoPlot, {label}", command)
+    verdict("times as fast as NanoPlot", other.seconds / timing.seconds, least=8)
+
+
+def bam(folder: Path, repeats: int, gbp: float) -> None:
+    label, path = f"{gbp:g} Gbp of unaligned BAM", folder / "reads.bam"
+    timing = ours(label, path, repeats)
+    samtools = measure(f"samtools stats, {label}", [peer("samtools"), "stats", f"-@{CORES}", path])
+    best = min(sequali(label, path).seconds, samtools.seconds)
+    print(f"       times as fast as the faster of them: {best / timing.seconds:.3g}")
+
+
+def single(folder: Path, repeats: int, count: int) -> None:
+    label, poretools = f"{count:,} single-read FAST5 files", peer("poretools", "poretools")
+    for action, options in (("stats", ()), ("fastq", ("--extract", "fastq"))):
+        timing = ours(label, folder, repeats, *options)
+        other = measure(f"poretools {action}, {label}", [poretools, action, folder])
+        verdict(f"times as fast as poretools {action}", other.seconds / timing.seconds, least=3)
+
+
+def multi(folder: Path, repeats: int, count: int) -> None:
+    label = f"{count:,} reads in multi-read FAST5"
+    timing = ours(label, folder, repeats, "--extract", "fastq")
+    command = [peer("python", "ont-fast5-api"), "-c", _FAST5_API, folder]
+    other = measure(f"ont_fast5_api, {label}", command)
+    print(f"       times as fast as ont_fast5_api: {other.seconds / timing.seconds:.3g}")
+
+
+_CASES = {
+    "fastq": (fastq, nanopore_data.gzipped_fastq, 2),
+    "nanoplot": (nanoplot, nanopore_data.gzipped_fastq, 2),
+    "bam": (bam, nanopore_data.unaligned_bam, 2),
+    "single": (single, nanopore_data.single_read_fast5, 30_000),
+    "multi": (multi, nanopore_data.multi_read_fast5, 80_000),
+}
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--only", nargs="+", choices=_CASES, default=list(_CASES))
+    parser.add_argument("--scale", type=int, default=1, help="inputs this many times as large")
+    parser.add_argument("--generate", action="store_true", help="only write the inputs")
+    options = parser.parse_args()
+    for name in options.only:
+        compare, generate, size = _CASES[name]
+        size *= options.scale
+        home = options.data / f"nanopore-{generate.__name__}-{size}"
+        folder = generated(home, partial(_generate, generate, size))
+        if not options.generate:
+            with empty_folder() as scratch:  # compiles the kernels, and fills the file cache
+                time_in(scratch, [GENOMILL, "nanopore", folder, "--extract", "fasta"])
+            compare(folder, options.repeats, size)
+
+
+def _generate(generate, size: int, folder: Path) -> None:
+    generate(folder, size)
+
+
+if __name__ == "__main__":
+    main()
