@@ -1,3 +1,4 @@
+# ruff: noqa: N999 (a command is named after its module)
 from pathlib import Path
 
 import click

@@ -18,7 +18,7 @@ def layout(flow_cell: str) -> Array:
         return np.vstack([np.hstack([block[4:], block[:4, ::-1]]) for block in blocks]).T
     present = np.ones((10, 13), bool)
     present[[0, 1, 8, 9], 12] = False
-    return np.cumsum(present).reshape(present.shape) * present
+    return np.where(present, np.cumsum(present).reshape(present.shape), 0)
 
 
 def choose_layout(wanted: str, product: str, highest: int, began: float) -> tuple[str | None, str]:

@@ -113,7 +113,8 @@ def _codes(rows: Array) -> Array:
 
 def _take(rows: Array, places: Array) -> Array:
     """rows[places], several times faster than numpy copies records."""
-    return rows.view(np.uint8).reshape(-1, ROW.itemsize).take(places, axis=0).view(ROW).ravel()
+    taken: Array = rows.view(np.uint8).reshape(-1, ROW.itemsize).take(places, axis=0)
+    return taken.view(ROW).ravel()
 
 
 def _gather(parts: Sequence[Part], buckets: range) -> tuple[Array, Array, Array]:

@@ -187,7 +187,9 @@ def _compared(runs: Sequence[Run], rows: Sequence[tables.Row]) -> list[figures.D
     if not called:
         return [Text("The comparison is left out: no read has basecalls.", muted=True)]
     named = [row | {"run": name} for name, row in zip(names, rows, strict=True) if name in called]
-    largest = {row["run"] for row in sorted(named, key=lambda row: -row["bases"])[:_MOST_LINES]}
+    largest = {
+        row["run"] for row in sorted(named, key=lambda row: -int(row["bases"]))[:_MOST_LINES]
+    }
     caption = f"The {_MOST_LINES} largest runs." if len(called) > _MOST_LINES else ""
     called = {name: both for name, both in called.items() if name in largest}
     shown = {"Bases": "bases", "Reads": "reads", "N50": "n50", "Mean quality": "mean_quality"}

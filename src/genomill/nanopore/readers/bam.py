@@ -78,7 +78,7 @@ def _blocks(path: str, stream: BufferedIOBase) -> Iterator[ReadBlock]:
         size = len(rest) + stream.readinto(data[len(rest) : capacity].data)
         rows, used, sound = _decode(data, size, text, places)
         if rows:
-            yield ReadBlock(text, *places[:, :rows], records)  # type: ignore[call-arg,arg-type]
+            yield ReadBlock(text, *places[:, :rows], records)  # type: ignore[call-arg]
         records, rest = records + rows, data[used:size].copy()
         if not sound or (size < capacity and len(rest)):
             cause = "cut short by the end of the file" if sound else "not a valid BAM record"
