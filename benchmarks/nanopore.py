@@ -3,15 +3,15 @@
 from functools import partial
 from pathlib import Path
 
-from benchmarks import nanopore_data
+from benchmarks import harness, nanopore_data
 from benchmarks.harness import (
     CORES,
     GENOMILL,
+    Command,
     Timing,
     arguments,
     empty_folder,
     generated,
-    measure,
     peer,
     time_in,
     verdict,
@@ -31,13 +31,23 @@ with open("reads.fastq", "w") as out:
 """
 
 
+def measure(label: str, data: Path, command: Command, repeats: int = 1) -> Timing:
+    """Every program finds its input in the file cache."""
+    for path in data.iterdir() if data.is_dir() else [data]:
+        with open(path, "rb", buffering=0) as file:
+            while file.read(1 << 20):
+                pass
+    return harness.measure(label, command, repeats=repeats)
+
+
 def ours(label: str, path: Path, repeats: int, *options: str) -> Timing:
     command = [GENOMILL, "nanopore", path, f"--cores={CORES}", *options]
-    return measure(f"genomill {' '.join(options)}".strip() + f", {label}", command, repeats=repeats)
+    return measure(f"genomill {' '.join(options)}".strip() + f", {label}", path, command, repeats)
 
 
 def sequali(label: str, path: Path) -> Timing:
-    return measure(f"Sequali, {label}", [peer("sequali", "sequali"), f"--threads={CORES}", path])
+    command = [peer("sequali", "sequali"), f"--threads={CORES}", path]
+    return measure(f"Sequali, {label}", path, command)
 
 
 def fastq(folder: Path, repeats: int, gbp: float) -> None:
@@ -57,14 +67,16 @@ def nanoplot(folder: Path, repeats: int, gbp: float) -> None:
         "--fastq_rich",
         path,
     ]
-    other = measure(f"NanoPlot, {label}", command)
+    other = measure(f"NanoPlot, {label}", path, command)
     verdict("times as fast as NanoPlot", other.seconds / timing.seconds, least=8)
 
 
 def bam(folder: Path, repeats: int, gbp: float) -> None:
     label, path = f"{gbp:g} Gbp of unaligned BAM", folder / "reads.bam"
     timing = ours(label, path, repeats)
-    samtools = measure(f"samtools stats, {label}", [peer("samtools"), "stats", f"-@{CORES}", path])
+    samtools = measure(
+        f"samtools stats, {label}", path, [peer("samtools"), "stats", f"-@{CORES}", path]
+    )
     best = min(sequali(label, path).seconds, samtools.seconds)
     print(f"       times as fast as the faster of them: {best / timing.seconds:.3g}")
 
@@ -73,7 +85,7 @@ def single(folder: Path, repeats: int, count: int) -> None:
     label, poretools = f"{count:,} single-read FAST5 files", peer("poretools", "poretools")
     for action, options in (("stats", ()), ("fastq", ("--extract", "fastq"))):
         timing = ours(label, folder, repeats, *options)
-        other = measure(f"poretools {action}, {label}", [poretools, action, folder])
+        other = measure(f"poretools {action}, {label}", folder, [poretools, action, folder])
         verdict(f"times as fast as poretools {action}", other.seconds / timing.seconds, least=3)
 
 
@@ -81,7 +93,7 @@ def multi(folder: Path, repeats: int, count: int) -> None:
     label = f"{count:,} reads in multi-read FAST5"
     timing = ours(label, folder, repeats, "--extract", "fastq")
     command = [peer("python", "ont-fast5-api"), "-c", _FAST5_API, folder]
-    other = measure(f"ont_fast5_api, {label}", command)
+    other = measure(f"ont_fast5_api, {label}", folder, command)
     print(f"       times as fast as ont_fast5_api: {other.seconds / timing.seconds:.3g}")
 
 
@@ -106,9 +118,15 @@ def main() -> None:
         home = options.data / f"nanopore-{generate.__name__}-{size}"
         folder = generated(home, partial(_generate, generate, size))
         if not options.generate:
-            with empty_folder() as scratch:  # compiles the kernels, and fills the file cache
-                time_in(scratch, [GENOMILL, "nanopore", folder, "--extract", "fasta"])
+            _compile_kernels()
             compare(folder, options.repeats, size)
+
+
+def _compile_kernels() -> None:
+    with empty_folder() as folder:
+        nanopore_data.unaligned_bam(folder, 1e-4)
+        nanopore_data.gzipped_fastq(folder, 1e-4)
+        time_in(folder, [GENOMILL, "nanopore", ".", "--extract", "fasta"])
 
 
 def _generate(generate, size: int, folder: Path) -> None:

@@ -5,16 +5,17 @@ That interface opens a read in a fifth of the time that `h5py.File` takes.
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import h5py
 import numpy as np
 from h5py import h5a, h5d, h5f, h5g, h5p, h5s, h5t
 
+from genomill.compute.arrays import Array
 from genomill.io.compressed import DamagedFileError
 from genomill.nanopore.rows import MAX_READ_LENGTH, Kind
 
@@ -26,7 +27,8 @@ _HDF5_ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError, Overflow
 _NAMESPACE = uuid.uuid5(uuid.NAMESPACE_OID, "genomill FAST5 read")
 _ACCESS = h5p.create(h5p.FILE_ACCESS)
 _ACCESS.set_file_locking(False, True)  # locks fail on many shared file systems
-_ACCESS.set_fclose_degree(h5f.CLOSE_WEAK)
+_VARIABLE_TEXT = h5t.py_create(h5py.string_dtype("ascii"))
+_POINTER_BYTES = 16  # what a string of variable length leaves in its dataset
 
 Group = Any  # h5py's GroupID
 
@@ -55,7 +57,7 @@ def children(group: Group, path: bytes = b".") -> list[bytes]:
     """The names in a group, in order; none if there is no such group."""
     names: list[bytes] = []
     try:
-        group.links.iterate(names.append, obj_name=path)
+        h5g.iterate(group, names.append, obj_name=path)
     except _HDF5_ERRORS:
         if path in group:
             raise
@@ -69,14 +71,7 @@ def attribute(group: Group | None, name: bytes) -> bytes | float | None:
     stored = h5a.open(group, name)
     kind = stored.get_type()
     if isinstance(kind, h5t.TypeStringID):
-        if kind.is_variable_str():
-            value = np.empty((), object)
-            stored.read(value, _VARIABLE_TEXT)
-            return value.item() or b""
-        value = np.empty((), f"S{kind.get_size()}")
-        stored.read(value, kind)
-        text: bytes = value.item().partition(b"\0")[0]
-        return text
+        return _text_of(stored.read, kind)
     number = np.empty((), np.float64)
     stored.read(number, h5t.NATIVE_DOUBLE)
     if isinstance(kind, h5t.TypeEnumID):
@@ -84,7 +79,14 @@ def attribute(group: Group | None, name: bytes) -> bytes | float | None:
     return float(number) if isinstance(kind, h5t.TypeFloatID) else int(number)
 
 
-_VARIABLE_TEXT = h5t.py_create(h5py.string_dtype("ascii"))
+def _text_of(read: Callable[[Array, Any], None], kind: Any) -> bytes:
+    if kind.is_variable_str():
+        value, kind = np.empty((), object), _VARIABLE_TEXT
+    else:
+        value = np.empty((), f"S{kind.get_size()}")
+    read(value, kind)
+    text: bytes = value.item() or b""
+    return text.partition(b"\0")[0]
 
 
 def text_attribute(group: Group | None, name: bytes) -> str:
@@ -94,17 +96,21 @@ def text_attribute(group: Group | None, name: bytes) -> str:
 
 def number_attribute(group: Group | None, name: bytes) -> float:
     """NaN if it is absent or no number."""
-    with suppress(TypeError, ValueError):
+    try:
         return float(attribute(group, name))  # type: ignore[arg-type]
-    return np.nan
+    except (TypeError, ValueError):
+        return np.nan
 
 
 class Fast5Read:
     """One read: a single-read file's root, or a group of a multi-read file."""
 
-    def __init__(self, group: Group, names: list[bytes], group_name: bytes = b"") -> None:
-        self.group, self._group_name = group, group_name
-        self.analyses = children(group, b"Analyses") if b"Analyses" in names else []
+    def __init__(self, root: Group, names: list[bytes], group_name: bytes = b"") -> None:
+        """`names` are those in the root."""
+        self.group = group = h5g.open(root, group_name) if group_name else root
+        self._root, self._group_name = root, group_name
+        names = children(group) if group_name else names
+        self.analyses = tuple(children(group, b"Analyses")) if b"Analyses" in names else ()
         keys = b"" if group_name else GLOBAL_KEYS + b"/"
         self.channel_id = self.open(keys + b"channel_id")
         self.tracking_id = self.open(keys + b"tracking_id")
@@ -127,14 +133,15 @@ class Fast5Read:
 
     def latest(self, prefix: bytes) -> list[bytes]:
         """The paths of such analyses, the last repeat (_001, _002, ...) first."""
-        names = [name for name in self.analyses if name.startswith(prefix)]
-        return [b"Analyses/" + name for name in sorted(names, key=lambda name: name[-3:])[::-1]]
+        return _latest(self.analyses, prefix)
 
     @property
     def detection(self) -> bytes | None:
         """The group of the detected events."""
-        paths = (self._first_in(path + b"/Reads") for path in self.latest(b"EventDetection_"))
-        return next(filter(None, paths), None)
+        for analysis in self.latest(b"EventDetection_"):
+            if path := self._first_in(analysis + b"/Reads"):
+                return path
+        return None
 
     def basecalls(self, dataset: bytes) -> dict[Kind, Any]:
         """Each strand's `Fastq` or `Events` dataset, from the latest basecall that has it."""
@@ -153,8 +160,12 @@ class Fast5Read:
 
     def records(self) -> dict[Kind, bytes]:
         """The FASTQ record of each strand that was called."""
-        texts = {kind: _text_in(dataset) for kind, dataset in self.basecalls(b"Fastq").items()}
-        return {kind: text for kind, text in texts.items() if text.strip()}
+        descriptor = self._root.get_vfd_handle()
+        return {
+            kind: text
+            for kind, dataset in self.basecalls(b"Fastq").items()
+            if (text := _record_in(dataset, descriptor)) and not text.isspace()
+        }
 
     @property
     def read_id(self) -> str:
@@ -180,12 +191,11 @@ class Fast5Read:
         rate = number_attribute(self.channel_id, b"sampling_rate")
         return rate if rate > 0 else np.nan
 
-    @property
-    def elapsed(self) -> float:
+    def elapsed(self, sampling_rate: float) -> float:
         """Seconds from the run's start to the read's. Early files count seconds, not samples."""
         start = attribute(self._described, b"start_time")
         if isinstance(start, int):
-            return start / self.sampling_rate
+            return start / sampling_rate
         return start if isinstance(start, float) else np.nan
 
     @property
@@ -198,8 +208,9 @@ class Fast5Read:
 
     @property
     def barcode(self) -> str:
-        summaries = (self.open(path + b"/Summary/barcoding") for path in self.latest(b"Barcoding_"))
-        return text_attribute(next(summaries, None), b"barcode_arrangement")
+        for path in self.latest(b"Barcoding_"):
+            return text_attribute(self.open(path + b"/Summary/barcoding"), b"barcode_arrangement")
+        return ""
 
 
 def reads_in(root: Group, only: str | None = None) -> Iterator[Fast5Read]:
@@ -215,23 +226,30 @@ def reads_in(root: Group, only: str | None = None) -> Iterator[Fast5Read]:
         raise ValueError("it holds no reads")
     for name in names:
         if name.startswith(MULTI_PREFIX + (only or "").encode()):
-            group = h5g.open(root, name)
-            yield Fast5Read(group, children(group), name)
+            yield Fast5Read(root, names, name)
 
 
-def _text_in(dataset: Any) -> bytes:
+def _record_in(dataset: Any, descriptor: int) -> bytes:
+    size, offset = dataset.get_storage_size(), dataset.get_offset()
+    if size > 2 * MAX_READ_LENGTH:
+        raise ValueError(f"a read has over {MAX_READ_LENGTH:,} bases, the limit")
+    # A string of fixed length lies in the file as it is. Reading it there is much quicker.
+    if (
+        offset
+        and size > _POINTER_BYTES
+        and (text := os.pread(descriptor, size, offset))[:1] == b"@"
+    ):
+        return text.partition(b"\0")[0]
     kind = dataset.get_type()
     if not isinstance(kind, h5t.TypeStringID) or dataset.shape not in ((), (1,)):
         raise ValueError("its Fastq is not one string")
-    if kind.is_variable_str():
-        value, kind = np.empty(1, object), _VARIABLE_TEXT
-    else:
-        value = np.empty(1, f"S{kind.get_size()}")
-    dataset.read(h5s.ALL, h5s.ALL, value, kind)
-    text: bytes = value.item() or b""
-    if len(text) > 2 * MAX_READ_LENGTH:
-        raise ValueError(f"a read has over {MAX_READ_LENGTH:,} bases, the limit")
-    return text
+    return _text_of(partial(dataset.read, h5s.ALL, h5s.ALL), kind)
+
+
+@lru_cache(maxsize=256)
+def _latest(analyses: tuple[bytes, ...], prefix: bytes) -> list[bytes]:
+    names = sorted((name for name in analyses if name.startswith(prefix)), key=lambda n: n[-3:])
+    return [b"Analyses/" + name for name in reversed(names)]
 
 
 @lru_cache(maxsize=64)

@@ -35,7 +35,7 @@ _SECONDS_A_BYTE = {
 }
 _LIBRARIES = {Source.SUMMARY: "pyarrow", Source.POD5: "pod5"}
 _COMPRESSED_COST = 5
-_SECONDS_A_FILE = 0.0003
+_SECONDS_A_FILE = 0.0005
 _SINGLE_READ_BYTES = 4 << 20  # a FAST5 file up to this size costs about as much as one read
 MEM_MB_A_THREAD = 400  # enough for a read of the longest length
 

@@ -113,8 +113,9 @@ def _codes(rows: Array) -> Array:
 
 def _take(rows: Array, places: Array) -> Array:
     """rows[places], several times faster than numpy copies records."""
-    taken: Array = rows.view(np.uint8).reshape(-1, ROW.itemsize).take(places, axis=0)
-    return taken.view(ROW).ravel()
+    plain = rows.view(np.uint8).reshape(-1, ROW.itemsize)
+    taken: Array = plain.take(places, axis=0).view(ROW).ravel()
+    return taken
 
 
 def _gather(parts: Sequence[Part], buckets: range) -> tuple[Array, Array, Array]:
@@ -163,7 +164,8 @@ def _settle_shared(rows: Array) -> tuple[Array, Array]:
 
     def first(among: Array) -> Array:
         """For each row, the first such row with its id; len(rows) if there is none."""
-        return np.minimum.reduceat(np.where(among, places, len(rows)), starts)[molecule]
+        firsts: Array = np.minimum.reduceat(np.where(among, places, len(rows)), starts)[molecule]
+        return firsts
 
     def any_is(among: Array) -> Array:
         return first(among) < len(rows)

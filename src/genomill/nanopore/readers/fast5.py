@@ -9,7 +9,7 @@ import numpy as np
 
 from genomill.io.compressed import DamagedFileError
 from genomill.io.reads import ReadBlock, read_blocks
-from genomill.nanopore.fast5 import Fast5Read, open_fast5, reads_in, text_attribute
+from genomill.nanopore.fast5 import open_fast5, reads_in, text_attribute
 from genomill.nanopore.labels import Labels
 from genomill.nanopore.reads import Facts, Reads, Texts, fields_of
 from genomill.nanopore.rows import Kind
@@ -24,58 +24,64 @@ _FACTS = {
 }
 
 
+class _Run(NamedTuple):
+    """What every read of a run repeats, and so is read once."""
+
+    name: str
+    sampling_rate: float
+    start: float
+    facts: Facts
+
+
 class _Strand(NamedTuple):
     record: bytes
     kind: Kind
     member: int
     read_id: bytes
-    run: str
+    run: _Run
     barcode: str
     end_reason: str
     channel: float
     elapsed: float
-    run_start: float
 
 
 def read_files(
     paths: Mapping[int, str], labels: Labels, damaged: dict[int, str]
 ) -> Iterator[Reads]:
     """The reads of these files, by their numbers. `damaged` is given the cause for each bad one."""
-    facts: dict[str, Facts] = {}
+    runs: dict[str, _Run] = {}
     waiting: list[_Strand] = []
     size = 0
     for member, path in paths.items():
         try:
-            for strand in _strands(member, path, facts):
+            for strand in _strands(member, path, runs):
                 waiting.append(strand)
                 size += len(strand.record)
                 if size > BLOCK_BYTES or len(waiting) == _MOST_IN_A_BLOCK:
-                    yield from _blocks(waiting, labels, facts, damaged)
+                    yield from _blocks(waiting, labels, damaged)
                     waiting, size = [], 0
         except DamagedFileError as damage:
             damaged[member] = damage.cause
-    yield from _blocks(waiting, labels, facts, damaged)
+    yield from _blocks(waiting, labels, damaged)
 
 
-def _strands(member: int, path: str, facts: dict[str, Facts]) -> Iterator[_Strand]:
+def _strands(member: int, path: str, runs: dict[str, _Run]) -> Iterator[_Strand]:
     with open_fast5(path) as root:
         for read in reads_in(root):
-            run = read.run
-            if run not in facts:
-                facts[run] = _facts(read)
+            name = read.run
+            if not name or name not in runs:
+                facts = {
+                    fact: text_attribute(read.tracking_id, key) for fact, key in _FACTS.items()
+                }
+                runs[name] = _Run(name, read.sampling_rate, read.run_start, facts)
+            run = runs[name]
             about = (member, read.read_id.encode(), run, read.barcode, read.end_reason)
-            numbers = (read.channel, read.elapsed, read.run_start)
+            numbers = (read.channel, read.elapsed(run.sampling_rate))
             for kind, record in (read.records() or _NO_BASES).items():
                 yield _Strand(record, kind, *about, *numbers)
 
 
-def _facts(read: Fast5Read) -> Facts:
-    return {name: text_attribute(read.tracking_id, key) for name, key in _FACTS.items()}
-
-
-def _blocks(
-    strands: list[_Strand], labels: Labels, facts: dict[str, Facts], damaged: dict[int, str]
-) -> Iterator[Reads]:
+def _blocks(strands: list[_Strand], labels: Labels, damaged: dict[int, str]) -> Iterator[Reads]:
     try:
         blocks = [_parsed(strands)] if strands else []
     except DamagedFileError:
@@ -89,7 +95,7 @@ def _blocks(
         strands = [strand for strand in strands if strand.member not in damaged]
         blocks = [_parsed(strands)] if strands else []
     for block in blocks:
-        yield _reads(strands, block, labels, facts)
+        yield _reads(strands, block, labels)
 
 
 def _parsed(strands: list[_Strand]) -> ReadBlock:
@@ -102,19 +108,17 @@ def _parsed(strands: list[_Strand]) -> ReadBlock:
     return blocks[0]
 
 
-def _reads(
-    strands: list[_Strand], block: ReadBlock, labels: Labels, facts: dict[str, Facts]
-) -> Reads:
+def _reads(strands: list[_Strand], block: ReadBlock, labels: Labels) -> Reads:
     _, kinds, members, ids, runs, barcodes, end_reasons, *numbers = zip(*strands, strict=True)
-    channels, elapsed, run_starts = map(np.array, numbers)
+    channels, elapsed = map(np.array, numbers)
     reads = Reads(Texts.of(ids), labels, block)
-    reads.label_each("run", runs)
+    reads.label_each("run", [run.name for run in runs])
     reads.label_each("barcode", barcodes)
     reads.label_each("end_reason", end_reasons)
     reads.fill("channel", channels)
     reads.fill("elapsed", elapsed + 1)
-    reads.fill("clock", run_starts + elapsed)
+    reads.fill("clock", np.array([run.start for run in runs]) + elapsed)
     reads.read_headers(fields_of(block), {})
     reads.rows["kind"], reads.rows["member"] = kinds, members
-    reads.facts_at = lambda row: facts[runs[row]]
+    reads.facts_at = lambda row: runs[row].facts
     return reads
