@@ -5,16 +5,20 @@ from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from io import BufferedIOBase
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from isal import igzip, isal_zlib
+
 from genomill.io.bgzf import inflate_range
-from genomill.io.compressed import is_bgzf, open_input
+from genomill.io.compressed import BGZF_END, is_bgzf, open_input
 
 _PIECE_BYTES = 1 << 21
 _PIECES_AHEAD = 6
 
-_Pieces = Generator[bytes | bytearray, None, None]
+_Pieces = Generator[memoryview | bytearray, None, None]
 
 
 @contextmanager
@@ -25,22 +29,34 @@ def open_ahead(path: str | Path, threads: int) -> Iterator[BufferedIOBase]:
             yield stream
             return
         with open(path, "rb") as raw:
-            blocked = is_bgzf(raw.read(16))
-        pieces = _inflated(path, threads) if blocked else _read_ahead(stream)
-        with closing(pieces):
-            yield _Joined(pieces)
+            head = raw.peek(16)
+            if is_bgzf(head):
+                pieces = _inflated(path, threads)
+            elif head.startswith(BGZF_END[:2]):
+                # The reader behind igzip.open: unlike that, it writes straight into its target.
+                pieces = _read_ahead(isal_zlib._GzipReader(raw, igzip.READ_BUFFER_SIZE))
+            else:
+                pieces = _read_ahead(stream)
+            with closing(pieces):
+                yield _Joined(pieces)
 
 
 def _inflated(path: str | Path, threads: int) -> _Pieces:
     yield from inflate_range(path, threads=threads, run_bytes=_PIECE_BYTES)
 
 
-def _read_ahead(stream: BufferedIOBase) -> _Pieces:
+def _read_ahead(stream: Any) -> _Pieces:
+    def fill(buffer: memoryview) -> memoryview:
+        return buffer[: stream.readinto(buffer)]
+
+    buffers = [np.empty(_PIECE_BYTES, np.uint8).data for _ in range(_PIECES_AHEAD)]
     with ThreadPoolExecutor(1) as thread:
-        pending = deque(thread.submit(stream.read, _PIECE_BYTES) for _ in range(_PIECES_AHEAD))
-        while piece := pending.popleft().result():
-            pending.append(thread.submit(stream.read, _PIECE_BYTES))
+        pending = deque(thread.submit(fill, buffer) for buffer in buffers)
+        for buffer in cycle(buffers):
+            if not (piece := pending.popleft().result()):
+                return
             yield piece
+            pending.append(thread.submit(fill, buffer))
 
 
 class _Joined(BufferedIOBase):
