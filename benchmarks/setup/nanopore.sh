@@ -1,4 +1,3 @@
 # The peers that only benchmarks/nanopore.py needs. Source .ci/tools.sh and .ci/setup/nanopore.sh first.
 apt_install samtools
 pip_peer sequali sequali==1.0.2
-pip_peer ont-fast5-api ont-fast5-api==4.1.3 'setuptools<80'

@@ -12,7 +12,7 @@ from typing import Any
 import h5py
 import numpy as np
 import xxhash
-from h5py import h5a, h5d, h5g, h5l, h5o, h5s
+from h5py import h5a, h5d, h5g, h5i, h5l, h5o, h5s
 
 from genomill.errors import GenomillError
 from genomill.io.atomic import atomic_path
@@ -57,6 +57,7 @@ def _add(path: str, packed: h5py.File) -> bytes:
     group = packed.create_group(name)
     # Outside the block above, so that a full disk is not blamed on the input.
     h5o.copy(root, b"/", group.id, ORIGINAL)
+    _redirect_links(h5g.open(group.id, ORIGINAL))
     for alias, original in (aliases | ({b"Raw": raw} if raw else {})).items():
         group.id.links.create_hard(alias, group.id, ORIGINAL + b"/" + original)
     group.attrs["run_id"] = np.bytes_(run.encode())
@@ -64,14 +65,26 @@ def _add(path: str, packed: h5py.File) -> bytes:
     return name
 
 
+def _redirect_links(copy: Group) -> None:
+    """Early files name their events by a path from the root, which is now further down."""
+    soft: list[bytes] = []
+    copy.links.visit(
+        lambda name, link: soft.append(name) if link.type == h5l.TYPE_SOFT else None, info=True
+    )
+    for name in soft:
+        if (target := copy.links.get_val(name)).startswith(b"/"):
+            copy.unlink(name)
+            copy.links.create_soft(name, h5i.get_name(copy) + target)
+
+
 def content_digest(group: Group) -> str:
     """Of every name, attribute, type, shape and value in and under a group."""
     digest = xxhash.xxh3_128()
-    _digest_object(group, digest, 0)
+    _digest_object(group, digest, h5i.get_name(group).rstrip(b"/"), 0)
     return digest.hexdigest()
 
 
-def _digest_object(item: Any, digest: xxhash.xxh3_128, depth: int) -> None:
+def _digest_object(item: Any, digest: xxhash.xxh3_128, home: bytes, depth: int) -> None:
     if depth > _MOST_DEPTH:
         raise ValueError("its groups link in a circle")
     names: list[bytes] = []
@@ -84,9 +97,12 @@ def _digest_object(item: Any, digest: xxhash.xxh3_128, depth: int) -> None:
     elif isinstance(item, h5g.GroupID):
         for name in children(item):
             digest.update(b"%d/%s\0" % (depth, name))
-            if item.links.get_info(name).type != h5l.TYPE_HARD:
-                raise ValueError(f"{name.decode()} is a link, which a copy would break")
-            _digest_object(h5o.open(item, name), digest, depth + 1)
+            if item.links.get_info(name).type == h5l.TYPE_HARD:
+                _digest_object(h5o.open(item, name), digest, home, depth + 1)
+            else:
+                target = item.links.get_val(name)
+                target = target.removeprefix(home) if isinstance(target, bytes) else target
+                digest.update(repr(target).encode())
 
 
 def _digest_values(stored: Any, digest: xxhash.xxh3_128) -> None:

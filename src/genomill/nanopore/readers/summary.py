@@ -164,7 +164,8 @@ class _Rows:
         if name not in self._table.column_names:
             return np.full(self._table.num_rows, np.nan)
         column = self._column(name)
-        if self._decimal_comma and name.startswith(("mean_", "start_")):
+        decimal = name.startswith(("mean_", "start_"))
+        if decimal and self._decimal_comma:
             column = pc.replace_substring(column, ",", ".")
         try:
             numbers: Array = (
@@ -172,6 +173,8 @@ class _Rows:
             )
         except ValueError as error:
             raise ValueError(f"column {name}: {error}") from None
+        if not decimal and (odd := numbers[numbers % 1 > 0]).size:
+            raise ValueError(f"column {name} holds {odd[0]:g}, not a whole number")
         if (numbers > most).any():
             raise ValueError(f"column {name} holds {np.nanmax(numbers):g}; the limit is {most:,}")
         return numbers
