@@ -80,7 +80,7 @@ def write_run_report(
             "The others add what it lacks, such as a channel or an end reason."
         ),
         _table(tables.SOURCES[1:], tables.source_rows(run)),
-        *_notes(analysis),
+        *_notes(analysis, run.is_split_by("barcode")),
         Links(beside),
     )
     return report.write(path)
@@ -140,8 +140,8 @@ def _bars(rows: Sequence[tables.Row], x: str, y: str) -> dict[str, Any]:
     return {"type": "bar", "x": [row[x] for row in rows], "y": [row[y] for row in rows]}
 
 
-def _notes(analysis: Analysis) -> list[Block]:
-    notes: list[Block] = [Text(note, muted=True) for note in analysis.notes]
+def _notes(analysis: Analysis, barcoded: bool = True) -> list[Block]:
+    notes: list[Block] = [Text(note, muted=True) for note in analysis.notes if barcoded]
     if analysis.excluded:
         title = f"{counted(len(analysis.excluded), 'file')} left out of all runs"
         notes.append(Table(("path", "reason"), analysis.excluded[:1000], title))
