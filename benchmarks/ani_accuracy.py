@@ -22,9 +22,9 @@ Pair = tuple[Path, Path]
 _MOST_OF_A_GENOME = 4  # pairs, so that one much-sequenced species does not outweigh the rest
 
 
-def real_pairs(source: Path, folder: Path) -> list[Pair]:
+def real_pairs(source: Path, folder: Path, seed: int = 8) -> list[Pair]:
     """Related pairs, the most distant first, and a partial version of every fourth."""
-    files, rng = sorted(source.glob("*.fna.gz")), np.random.default_rng(2)
+    files, rng = sorted(source.glob("*.fna.gz")), np.random.default_rng(seed)
     with harness.empty_folder() as store:
         containment = SketchPairs(blobs_of(ani_peers.indexed(files, store)), [], 1).containment
     related = zip(*np.nonzero(np.triu(containment > 0.03, 1)), strict=True)
@@ -37,7 +37,7 @@ def real_pairs(source: Path, folder: Path) -> list[Pair]:
             )
     for number, (a, b) in enumerate(pairs[::4]):
         part = partial(rng, ani_peers.contigs_of(a), rng.uniform(0.4, 0.9))
-        pairs.append((write_genome(folder / f"partial{number}.fna", part), b))
+        pairs.append((write_genome(folder / f"partial{seed}-{number}.fna", part), b))
     return pairs
 
 

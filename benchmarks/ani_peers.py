@@ -92,7 +92,7 @@ def wrong_calls(pairs: Sequence[tuple[Path, Path]], truths: Sequence[float]) -> 
     """How many pairs each program puts on the wrong side of 95%."""
     return {
         name: sum(
-            ((caller(*pair) or 0) > 95) != (truth > 95)
+            bool((caller(*pair) or 0) > 95) != (truth > 95)
             for pair, truth in zip(pairs, truths, strict=True)
         )
         for name, caller in CALLERS.items()

@@ -22,6 +22,7 @@ LAYERS = [
     "config",
     "io",
     "compute",
+    "extras",
     "digests",
     "errors",
 ]

@@ -24,7 +24,8 @@ _PADDED = FRAGMENT + 2 * _FLANK
 _KEYS = 1 << (2 * _SEED - 2)
 _KEYS_AT_A_TIME = 64
 _MOST_UNKNOWN = 0.8
-_MOST_FLANK_MISMATCHES = 13  # then seed and flanks score 17, where blastn tries a gapped alignment
+# Seed and flanks then score 15. blastn asks 17 before it aligns, but has twice the seeds.
+_MOST_FLANK_MISMATCHES = 14
 _MOST_PAIRS_OF_A_SEED = 1 << 14  # beyond this it is a simple repeat, and says nothing
 
 
