@@ -20,3 +20,21 @@ use rule job as measure_members with:
 use rule job as align_pairs with:
     wildcard_constraints:
         kind="align_pairs",
+
+
+# All distances between two packs, measured once for a search of the threshold.
+use rule job as measure_block with:
+    wildcard_constraints:
+        kind="measure_block",
+
+
+# The indirect strategy: a round of clustering within each of some taxa.
+use rule job as cluster_taxa with:
+    wildcard_constraints:
+        kind="cluster_taxa",
+
+
+# The maximum-likelihood tree of the representatives.
+use rule job as infer_tree with:
+    wildcard_constraints:
+        kind="infer_tree",

@@ -6,9 +6,8 @@ from genomill.catalog.database import Catalog
 from genomill.config.loading import validate_settings
 from genomill.dereplicate.run import dereplicate
 from genomill.dereplicate.selection import read_lists
-from genomill.genomes.listing import list_genomes
-from genomill.genomes.preparation import prepare
-from genomill.genomes.products import products_for
+from genomill.genomes.listing import list_sources
+from genomill.genomes.pipeline import collect
 from genomill.genomes.simulate import simulate_families, write_genome
 from genomill.steps.context import Context
 from genomill.steps.jobs import run_here
@@ -24,10 +23,9 @@ def prepared(folder, paths, run=None, **genomes):
     """The collection and its context. Checks are off unless asked for."""
     section = {"paths": list(map(str, paths)), "checks": [], **genomes}
     context = context_in(folder, genomes=section, dereplicate={"main": run or {}})
-    settings = context.settings
-    listed, _ = list_genomes(settings.genomes, context)
-    steps = prepare(listed, products_for(settings), settings.genomes, context)
-    return run_here(steps, 2), context
+    settings = context.settings.genomes
+    steps = collect(list_sources(settings, context), [], settings.taxdump, settings, context)
+    return run_here(steps, 2)[0], context
 
 
 def dereplicated(folder, paths, genomes=None, threads=2, **run):

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from genomill.config.base import Section
+from genomill.config.base import Label, Section
+from genomill.config.formulas import NAMED_RANKINGS, as_formula, parse_formula
 
 # Below 70% identity, k-mers shared by descent drown in those shared by chance.
 MAX_ANI_DISTANCE = 0.3
@@ -25,10 +26,12 @@ _DISTANCES = {
     "mash": _Distance(threshold=0.05, k=21, pack_size=2000),
     "jaccard": _Distance(threshold=0.84, k=12, pack_size=200),
     "igf": _Distance(threshold=0.66, k=12, pack_size=200),
+    "markers": _Distance(threshold=0.3, k=17, pack_size=2000),
 }
 PRESETS: dict[str, dict[str, Any]] = {
     "species": {"distance": "ani"},
     "strain": {"distance": "ani", "threshold": 0.005},
+    "broad": {"distance": "markers"},
     "tqmd": {
         "distance": "jaccard",
         "canonical": False,
@@ -43,10 +46,10 @@ PRESETS: dict[str, dict[str, Any]] = {
 class RunSettings(Section):
     """A named run. Any key overrides the preset."""
 
-    preset: Literal["species", "strain", "tqmd"] = "species"
+    preset: Literal["species", "strain", "broad", "tqmd"] = "species"
     """The starting point for the keys below."""
-    distance: Literal["ani", "mash", "jaccard", "igf"] = "ani"
-    """`ani` and `mash` are estimated from sketches; `jaccard` and `igf` count every k-mer."""
+    distance: Literal["ani", "mash", "jaccard", "igf", "markers"] = "ani"
+    """`ani` and `mash` use sketches, `jaccard` and `igf` every k-mer, `markers` proteins."""
     threshold: float = Field(default=0.05, gt=0, le=1)
     """Genomes closer than this merge. Always a distance: 95% ANI is 0.05."""
     representatives: int | None = Field(default=None, ge=1)
@@ -65,8 +68,8 @@ class RunSettings(Section):
     """Give the result of one greedy pass, whatever the packs. Off: independent packs, as TQMD."""
     pack_size: int = Field(default=2000, ge=2)
     """Genomes compared all against all in one job: 200 for `jaccard` and `igf`."""
-    packing: Literal["random", "similarity"] = "random"
-    """Without closing: how genomes are dealt into packs."""
+    packing: Literal["taxonomic", "random", "similarity"] = "taxonomic"
+    """Without closing: how genomes are dealt into packs. Without lineages, taxonomic is random."""
     seed: int = Field(default=0, ge=0)
     """For random packing."""
     max_rounds: int = Field(default=20, ge=1)
@@ -75,8 +78,30 @@ class RunSettings(Section):
     """Without closing: stop once no more than this many genomes are left."""
     min_clustering_ratio: float = Field(default=0.01, ge=0, le=1)
     """Without closing: stop when a round removes less than this share of its genomes."""
-    ranking: Literal["default", "tqmd"] = "default"
-    """Which genome represents a cluster: an absolute score, or TQMD's sum of ranks."""
+    split_by: Literal["domain", "phylum", "class", "order", "family", "genus", "species"] | None = (
+        None
+    )
+    """The indirect strategy: first cluster each taxon of this rank by itself."""
+    split_threshold: float | None = Field(default=None, gt=0, le=1)
+    """The threshold within those taxa; by default the run's own."""
+    ranking: str = "default"
+    """Which genome represents a cluster: `default`, `tqmd`, `drep`, or a [formula](ranking.md)."""
+    from_run: Label | None = None
+    """Use only the representatives of this other run."""
+    taxa: list[str] = []
+    """Use only the genomes of these taxa: names, or with a taxdump also synonyms and taxids."""
+    exclude_taxa: list[str] = []
+    """Leave the genomes of these taxa out."""
+    require_rrna: bool = False
+    """Leave out genomes without a full-length 16S gene."""
+    exclude_chimeras: bool = False
+    """Leave out genomes whose 16S genes fall into several clusters."""
+    min_completeness: float | None = Field(default=None, ge=0, le=100)
+    """In percent. Leave out genomes that are less complete."""
+    max_contamination: float | None = Field(default=None, ge=0)
+    """In percent. Leave out genomes that are more contaminated."""
+    min_markers: int = Field(default=14, ge=1, le=26)
+    """For `markers` and `tree`: how many of the 26 ribosomal proteins a genome needs."""
     include: list[str] = []
     """Use only these genomes: names, accessions, or files that list them."""
     exclude: list[str] = []
@@ -85,6 +110,26 @@ class RunSettings(Section):
     """Rank these genomes above all others."""
     export: Literal["link", "copy"] | None = None
     """Put the representatives' files into a folder beside the tables."""
+    tree: bool = False
+    """Infer a maximum-likelihood tree of the representatives. It needs the extra `tree`."""
+
+    @property
+    def needed_checks(self) -> list[str]:
+        """These run even if `genomes.checks` does not list them."""
+        limited = self.min_completeness or self.max_contamination is not None
+        needs = {
+            "rrna": self.require_rrna or self.exclude_chimeras,
+            "markers": self.distance == "markers" or self.tree or limited,
+        }
+        return [check for check, needed in needs.items() if needed]
+
+    @field_validator("ranking", mode="before")
+    @classmethod
+    def _is_a_formula(cls, given: Any) -> Any:
+        formula = as_formula(given) if isinstance(given, dict) else str(given).strip().lower()
+        if formula not in NAMED_RANKINGS:
+            parse_formula(formula)
+        return formula
 
     @model_validator(mode="before")
     @classmethod
@@ -102,11 +147,16 @@ class RunSettings(Section):
     def _consistent(self) -> Self:
         if self.distance == "ani" and self.k < 14:
             raise ValueError("`ani` needs k of 14 or more: shorter k-mers match by chance")
-        if self.distance == "ani" and self.threshold > MAX_ANI_DISTANCE:
+        if (
+            self.distance == "ani"
+            and max(self.threshold, self.split_threshold or 0) > MAX_ANI_DISTANCE
+        ):
             raise ValueError(
                 f"`threshold` is a distance, at most {MAX_ANI_DISTANCE} for `ani`: "
                 "for 95% ANI write 0.05"
             )
         if self.distance == "mash" and self.k < 9:
             raise ValueError("`mash` needs k of 9 or more: there are too few shorter k-mers")
+        if self.split_threshold and not self.split_by:
+            raise ValueError("`split_threshold` needs `split_by`, such as phylum")
         return self

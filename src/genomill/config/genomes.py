@@ -1,11 +1,12 @@
 """The `genomes` section."""
 
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from genomill.config.base import InputSection
+from genomill.config.ncbi import NcbiSettings
 
 
 class GenomeSettings(InputSection):
@@ -17,8 +18,19 @@ class GenomeSettings(InputSection):
     """Also take every genome that the catalogue has recorded so far."""
     topic: str | None = None
     """Also take the genomes in this Kafka topic, from the brokers of the `stream` section."""
-    checks: list[str] = Field(default=[], max_length=0)
-    """Quality checks to run on each genome."""
+    ncbi: NcbiSettings | None = None
+    proteins: list[str] = []
+    """Proteomes, matched with the genomes by name. Or give the sheet a column `proteins`."""
+    taxdump: Path | None = None
+    """NCBI's taxonomy as a folder or archive, for a sheet's `taxid` column. `ncbi` downloads it."""
+    gtdb: list[str] = []
+    """GTDB's taxonomy or metadata tables, or GTDB-Tk's summaries, for lineages."""
+    quality: list[str] = []
+    """CheckM, CheckM2 or other tables of metrics. Their values go before the `markers` check's."""
+    checks: list[Literal["rrna", "markers"]] = ["rrna", "markers"]
+    """Find 16S genes; estimate completeness and contamination. `[]` skips both."""
+    ssu_identity: float = Field(default=97.5, ge=50, le=100)
+    """In percent. A genome whose 16S genes are less alike is a likely chimera."""
     min_length: int = Field(default=100_000, ge=1)
     """Shorter genomes are excluded. Length is `total_length`: contigs of 500 bp and more."""
     max_length: int = Field(default=15_000_000, ge=1, le=1_000_000_000)
@@ -28,8 +40,10 @@ class GenomeSettings(InputSection):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if not (self.paths or self.sheet or self.catalog or self.topic):
-            raise ValueError("name the genomes with `paths`, `sheet`, `topic` or `catalog: true`")
+        if not (self.paths or self.sheet or self.catalog or self.topic or self.ncbi):
+            raise ValueError(
+                "name the genomes with `paths`, `sheet`, `ncbi`, `topic` or `catalog: true`"
+            )
         if self.min_length > self.max_length:
             raise ValueError("`min_length` is above `max_length`")
         return self

@@ -27,7 +27,18 @@ def pack_order(ranked: Sequence[Genome], collection: Collection, run: RunSetting
         keys = np.array([xxhash.xxh3_64_intdigest(text) for text in texts], np.uint64)
         return ranks[np.argsort(keys, kind="stable")]
 
-    return shuffled
+    if run.packing != "taxonomic" or run.closing:
+        return shuffled
+    lineages = sorted({genome.lineage for genome in ranked}, key=lambda line: (not any(line), line))
+    numbers = {lineage: number for number, lineage in enumerate(lineages)}
+    taxa = np.array([numbers[genome.lineage] for genome in ranked])
+
+    def by_lineage(ranks: Array, number: int) -> Array:
+        # Shuffled within a lineage, so that a species of many packs meets itself in time.
+        line = shuffled(ranks, number)
+        return line[np.argsort(taxa[line], kind="stable")]
+
+    return by_lineage
 
 
 def similarity_order(signatures: Array, gc: Array) -> Array:

@@ -8,9 +8,11 @@ from genomill.catalog import records
 from genomill.config.dereplicate import RunSettings
 from genomill.dereplicate.changes import Change, changed_representatives
 from genomill.dereplicate.selection import Lists, read_lists
-from genomill.errors import counted
+from genomill.dereplicate.tree.program import tree_program
+from genomill.errors import SettingsError, counted
 from genomill.genomes import pipeline as genomes
 from genomill.genomes.collection import Collection
+from genomill.genomes.products import products_of_run
 from genomill.steps.context import Context
 from genomill.steps.jobs import Steps
 from genomill.steps.tasks import Outcome, Task
@@ -22,11 +24,16 @@ PIPELINE = "dereplicate"
 
 
 def tasks(context: Context) -> list[Task]:
-    found = []
-    for name, run in (context.settings.dereplicate or {}).items():
+    found, runs = [], context.settings.dereplicate or {}
+    for name, run in runs.items():
+        if run.from_run and run.from_run not in runs.keys() - {name}:
+            raise SettingsError(f"{name}: `from_run` must name another run, not {run.from_run!r}")
+        if run.tree:
+            tree_program()
         lists = read_lists(run)
         steps = partial(_steps, name, run, lists, context)
-        found.append(Task(f"{PIPELINE}/{name}", steps, _stated(run), lists, needs=[genomes.TASK]))
+        needs = [genomes.TASK, *([f"{PIPELINE}/{run.from_run}"] if run.from_run else [])]
+        found.append(Task(f"{PIPELINE}/{name}", steps, _stated(run), lists, needs))
     return found
 
 
@@ -35,20 +42,29 @@ def _stated(run: RunSettings) -> dict[str, Any]:
 
 
 def _steps(
-    name: str, run: RunSettings, lists: Lists, context: Context, key: str, collection: Collection
+    name: str,
+    run: RunSettings,
+    lists: Lists,
+    context: Context,
+    key: str,
+    collection: Collection,
+    earlier: "Dereplication | None" = None,
 ) -> Steps[Outcome]:
     from genomill.dereplicate.report import write_report
     from genomill.dereplicate.run import dereplicate
     from genomill.dereplicate.tables import export_representatives, write_tables
 
-    result = yield from dereplicate(collection, run, lists, context, name)
+    result = yield from dereplicate(collection, run, lists, context, name, earlier)
     changes = _record(name, key, result, context)
     folder = context.settings.results / PIPELINE / name
     report = write_report(folder / "report.html", name, result, changes)
     files = [report, *write_tables(result, folder)]
     if run.export:
         files += export_representatives(result, folder / "representatives")
-    return Outcome(files, _summary(result, changes), report, result)
+    if result.tree:
+        files += result.tree.write(folder)
+    stored = collection.stored(context.settings.store, products_of_run(run))
+    return Outcome(files, _summary(result, changes), report, result, stored)
 
 
 def _record(name: str, key: str, result: "Dereplication", context: Context) -> list[Change] | None:
@@ -81,6 +97,9 @@ def _summary(result: "Dereplication", changes: Sequence[Change] | None) -> list[
         f"{counted(len(result.ranked), 'genome')}, "
         f"at {result.settings.distance} threshold {clustering.threshold:g}."
     ]
+    if diversity := result.diversity:
+        kept, mixed = len(diversity.representatives), counted(len(diversity.mixed), "mixed cluster")
+        lines.append(f"Phyla kept: {kept:,} of {len(diversity.genomes):,}, with {mixed}.")
     if changes:
         lines.append(f"{counted(len(changes), 'change')} among them since the previous run.")
     return lines + result.warnings

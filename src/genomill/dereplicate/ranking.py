@@ -1,51 +1,140 @@
-"""Which genome is the better representative."""
+"""Which genome is the better representative. docs/ranking.md gives the reasons."""
 
-from collections.abc import Collection, Sequence
+import difflib
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from genomill.compute.arrays import Array
+from genomill.config.formulas import Term, parse_formula
+from genomill.errors import SettingsError
 from genomill.genomes.collection import Genome
+from genomill.genomes.metrics import ANNOTATION_METRICS, CHECK_METRICS, QUALITY_METRICS
+
+_TOLERATED_CONTAMINATION = 5  # one duplicated marker, which many clean genomes have
+_DERIVED: dict[str, Callable[["_Metrics"], Array]] = {
+    "largest_contig_ratio": lambda metrics: np.where(
+        metrics["total_length_1000bp"] > 0,
+        metrics["largest_contig"] / np.maximum(metrics["total_length_1000bp"], 1),
+        0,
+    ),
+    "mean_contig_length": lambda metrics: metrics["total_length"] / metrics["contigs"],
+    "called_length": lambda metrics: metrics["total_length"] * (1 - metrics["n_per_100kbp"] / 1e5),
+}
+_SOURCES = {
+    **{name: f"the `{check}` check" for check, names in CHECK_METRICS.items() for name in names},
+    **dict.fromkeys(ANNOTATION_METRICS, "proteomes with descriptions"),
+    **dict.fromkeys(QUALITY_METRICS, "the `markers` check or a `quality` table"),
+    "strain_heterogeneity": "a `quality` table from CheckM",
+}
+
+
+@dataclass(frozen=True)
+class _Metrics:
+    genomes: Sequence[Genome]
+
+    def __getitem__(self, name: str) -> Array:
+        """NaN where a genome lacks it."""
+        if name in _DERIVED:
+            return _DERIVED[name](self)
+        values = [one.metrics.get(name, one.sheet_values.get(name)) for one in self.genomes]
+        return np.array(values, float)
+
+    def first_known(self, *names: str) -> Array:
+        """The first of these that any genome has; or else the last."""
+        return next(
+            (self[name] for name in names if not np.isnan(self[name]).all()), self[names[-1]]
+        )
 
 
 def rank_genomes(
-    genomes: Sequence[Genome], ranking: str, priority: Collection[str] = ()
+    genomes: Sequence[Genome],
+    ranking: str,
+    priority: Collection[str] = (),
+    not_numbers: Mapping[str, str] | None = None,
 ) -> tuple[list[Genome], list[float]]:
     """The genomes, best first, and their scores. Ties go by checksum and then by name."""
+    metrics = _Metrics(genomes)
+    named = {"default": _default_score, "tqmd": _sum_of_ranks, "drep": _drep_score}
+    if ranking in named:
+        scores = named[ranking](metrics)
+    else:
+        terms = [_term(term, metrics, not_numbers or {}) for term in parse_formula(ranking)]
+        scores = np.sum(terms, axis=0)
     # Rounding keeps the last bit of a logarithm, which varies by processor, out of the order.
-    scores = np.round(sum_of_ranks(genomes) if ranking == "tqmd" else default_score(genomes), 6)
+    rounded = [float(f"{score:.10g}") for score in scores.tolist()]
     order = sorted(
-        zip(genomes, scores.tolist(), strict=True),
+        zip(genomes, rounded, strict=True),
         key=lambda pair: (pair[0].name not in priority, -pair[1], pair[0].checksum, pair[0].name),
     )
     return [genome for genome, _ in order], [score for _, score in order]
 
 
-def default_score(genomes: Sequence[Genome]) -> Array:
-    """A point for each 1% of called bases, 3 for a tenfold N50, and one off for each 1% of N.
+def _default_score(metrics: _Metrics) -> Array:
+    """Quality first. Then length, which outweighs contiguity: a fragment loses to a whole draft."""
+    contamination = _filled(metrics["contamination"])
+    excess = np.maximum(contamination - _TOLERATED_CONTAMINATION, 0)
+    quality = _filled(metrics["completeness"]) - contamination - 4 * excess
+    # Gently, since a few species have unlike 16S genes by nature.
+    unlike = np.where(metrics["ssu_clusters"] > 1, 100 - metrics["ssu_min_identity"], 0)
+    length = 10 * np.log(metrics["called_length"] / 1e6)
+    soundness = 0.3 * np.log10(metrics["n50"]) - metrics["n_per_100kbp"] / 10_000
+    return np.asarray(quality - 0.3 * unlike + length + soundness)
 
-    Length outweighs contiguity, so that a fragment in one piece loses to a whole draft.
-    """
-    unknown = _metric(genomes, "n_per_100kbp") / 100_000
-    called_mbp = _metric(genomes, "total_length") * (1 - unknown) / 1e6
-    contiguity = np.log10(_metric(genomes, "n50"))
-    return np.asarray(100 * np.log(called_mbp) + 3 * contiguity - 100 * unknown)
+
+def _sum_of_ranks(metrics: _Metrics) -> Array:
+    """TQMD's five. Without Forty-Two's two, their nearest kin stand in."""
+    five = [
+        -metrics["n_per_100kbp"],
+        metrics["largest_contig_ratio"],
+        metrics["annotation_certainty"],
+        -metrics.first_known("contam_perc", "contamination"),
+        metrics.first_known("added_ali", "ribosomal_proteins", "completeness"),
+    ]
+    return np.asarray(sum(_ranks(values) for values in five if not np.isnan(values).all()))
 
 
-def sum_of_ranks(genomes: Sequence[Genome]) -> Array:
-    """TQMD's ranking: each metric's ranks, the best highest, added with equal weight."""
-    long_contigs = _metric(genomes, "total_length_1000bp")
-    largest_share = np.where(
-        long_contigs > 0, _metric(genomes, "largest_contig") / np.maximum(long_contigs, 1), 0
-    )
-    return np.asarray(_ranks(-_metric(genomes, "n_per_100kbp")) + _ranks(largest_share))
+def _drep_score(metrics: _Metrics) -> Array:
+    """dRep's with its default weights, less the centrality, which needs the clusters."""
+    _require("completeness", metrics, {})
+    contamination = _filled(metrics["contamination"])
+    of_strains = contamination * _filled(metrics["strain_heterogeneity"]) / 100
+    quality = _filled(metrics["completeness"]) - 5 * contamination + of_strains
+    return np.asarray(quality + 0.5 * np.log10(metrics["n50"]))
+
+
+def _term(term: Term, metrics: _Metrics, not_numbers: Mapping[str, str]) -> Array:
+    values = _require(term.metric, metrics, not_numbers)
+    if term.function == "log10":
+        if (values <= 0).any():
+            genome = metrics.genomes[int(np.argmax(values <= 0))].name
+            raise SettingsError(f"`ranking`: {genome} has no log10({term.metric}): it is 0 or less")
+        values = np.log10(values)
+    return term.weight * (_ranks(values) if term.function == "rank" else _filled(values))
+
+
+def _require(name: str, metrics: _Metrics, not_numbers: Mapping[str, str]) -> Array:
+    if not np.isnan(values := metrics[name]).all():
+        return values
+    if name in not_numbers:
+        raise SettingsError(f"`ranking` uses {name}, but {not_numbers[name]}")
+    if name in _SOURCES:
+        raise SettingsError(f"`ranking`: no genome has {name}, which needs {_SOURCES[name]}")
+    present = {key for one in metrics.genomes for key in (*one.metrics, *one.sheet_values)}
+    nearest = difflib.get_close_matches(name, [*present, *_DERIVED, *_SOURCES], 1)
+    hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
+    raise SettingsError(f"`ranking`: no genome has a metric or column {name!r}{hint}")
+
+
+def _filled(values: Array) -> Array:
+    """A missing value counts as the median, so that it neither helps nor harms."""
+    known = values[~np.isnan(values)]
+    return np.where(np.isnan(values), np.median(known) if len(known) else 0, values)
 
 
 def _ranks(values: Array) -> Array:
-    """From 1 upwards. Equal values share the mean of their ranks."""
-    ordered = np.sort(values)
-    return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right") + 1) / 2
-
-
-def _metric(genomes: Sequence[Genome], name: str) -> Array:
-    return np.array([genome.metrics[name] for genome in genomes], float)
+    """From 1 up to the number of genomes. Equals share their mean, and the missing the middle."""
+    known = np.sort(values[~np.isnan(values)])
+    middles = (np.searchsorted(known, values) + np.searchsorted(known, values, "right")) / 2
+    return np.where(np.isnan(values), len(values) / 2, middles * (len(values) / len(known))) + 0.5

@@ -30,7 +30,7 @@ class Round(NamedTuple):
     """A row of rounds.tsv."""
 
     round: int
-    kind: str  # "packs" or "closing"
+    kind: str  # "split", "packs" or "closing"
     packs: int
     genomes_before: int
     genomes_after: int
@@ -48,6 +48,11 @@ class Clustering:
     rounds: list[Round] = field(default_factory=list)
     left_after: list[Array] = field(default_factory=list)  # the representatives after each round
     stop_reason: str = ""
+
+    @classmethod
+    def apart(cls, size: int, threshold: float) -> "Clustering":
+        """Every genome by itself."""
+        return cls(threshold, np.arange(size), np.zeros(size), np.zeros(size, bool))
 
     @property
     def representatives(self) -> Array:
@@ -77,8 +82,7 @@ class Clusterer:
 
     def cluster(self, threshold: float) -> Steps[Clustering]:
         """Find each genome's representative. `measure` completes the distances."""
-        size = len(self.indexes)
-        state = Clustering(threshold, np.arange(size), np.zeros(size), np.zeros(size, bool))
+        state = Clustering.apart(len(self.indexes), threshold)
         rounds = self._closing_rounds if self.settings.closing else self._pack_rounds
         state.stop_reason = yield from rounds(state, self._criterion(state))
         return state
@@ -91,7 +95,7 @@ class Clusterer:
         groups = [group for members in clusters for group in self._cut(members)]
         items = [(self.indexes[state.owners[group[0]]], self._genomes(group)) for group in groups]
         sizes = [([owner, *members], len(members)) for owner, members in items]
-        measured = yield from self._fan_out(
+        measured = yield from self.fan_out(
             "measure_members",
             partial(measure_members, criterion=self._criterion(state)),
             items,
@@ -118,7 +122,7 @@ class Clusterer:
                 for pack in packs
             ]
             match = partial(match_packs, settled, criterion=criterion)
-            state.apply((yield from self._fan_out("match_pack", match, packs, sizes)))
+            state.apply((yield from self.fan_out("match_pack", match, packs, sizes)))
             # In loose mode a genome that has joined may still pass its cluster on to others.
             unsettled = rest if criterion.loose else rest[state.owners[rest] == rest]
             self.on_round(state.end_round("closing", 1 + len(packs)))
@@ -152,9 +156,9 @@ class Clusterer:
         packs = [self._pack(ranks, state) for ranks in groups if len(ranks) > 1]
         sizes = [(pack.indexes, len(pack.ranks) ** 2 // 2) for pack in packs]
         settle = partial(cluster_packs, criterion=criterion)
-        state.apply((yield from self._fan_out("cluster_pack", settle, packs, sizes)))
+        state.apply((yield from self.fan_out("cluster_pack", settle, packs, sizes)))
 
-    def _fan_out(
+    def fan_out(
         self,
         rule: str,
         function: Callable[..., list[Any]],

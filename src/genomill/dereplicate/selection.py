@@ -1,21 +1,20 @@
-"""The include, exclude and priority lists of a run."""
+"""Which genomes take part in a run: its lists, its taxa and its demands on quality."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from genomill.config.dereplicate import RunSettings
-from genomill.errors import GenomillError, SettingsError, some_of
+from genomill.errors import GenomillError, some_of
+from genomill.genomes.checks.models import RIBOSOMAL
+from genomill.genomes.checks.results import is_chimera
 from genomill.genomes.collection import Collection, Excluded, Genome
-from genomill.genomes.names import NameIndex
-from genomill.io.discovery import FASTA_SUFFIXES, has_suffix
-from genomill.io.tables import column_key, read_list
+from genomill.genomes.names import NameIndex, read_entries
+from genomill.genomes.taxonomy.assignment import genomes_of
+from genomill.io.tables import column_key
 
 # For each list that a run has, its entries, each with its possible readings.
 Lists = dict[str, list[list[str]]]
 _HEADERS = {"name", "genome", "sample", "path", "accession", "assembly_accession"}
-_LIST_SUFFIXES = (".txt", ".tsv", ".csv", ".xlsx", ".list", ".lst")
 
 
 @dataclass(frozen=True)
@@ -30,14 +29,16 @@ def read_lists(run: RunSettings) -> Lists:
     """An item of a list is a genome, or a file that lists genomes."""
     given = {"include": run.include, "exclude": run.exclude, "priority": run.priority}
     return {
-        kind: [entry for item in items for entry in _entries(kind, item)]
+        kind: [entry for item in items for entry in read_entries(kind, item)]
         for kind, items in given.items()
         if items
     }
 
 
-def select(collection: Collection, lists: Lists) -> Selection:
-    """Apply the lists. `exclude` wins over `include`."""
+def select(
+    collection: Collection, run: RunSettings, lists: Lists, earlier: set[str] | None = None
+) -> Selection:
+    """A genome must pass every filter. `earlier` are the representatives of `run.from_run`."""
     chosen: dict[str, set[str]] = {}
     warnings = []
     if lists:
@@ -47,24 +48,61 @@ def select(collection: Collection, lists: Lists) -> Selection:
             chosen[kind], unmatched = _match(kind, entries, index)
             if unmatched:
                 warnings.append(f"Warning: `{kind}` names no known genome in: {some_of(unmatched)}")
-    genomes, left_out = [], []
-    for genome in collection.genomes:
+    if run.taxa or run.exclude_taxa:
+        members = genomes_of([*run.taxa, *run.exclude_taxa], collection)
+        for kind, taxa in (("taxa", run.taxa), ("exclude_taxa", run.exclude_taxa)):
+            chosen[kind] = {name for taxon in taxa for name in members[taxon]}
+        if empty := [taxon for taxon in run.taxa if not members[taxon]]:
+            warnings.append(f"Warning: no genome belongs to {some_of(empty)}")
+
+    def unwanted(genome: Genome) -> str | None:
         if genome.name in chosen.get("exclude", ()):
-            left_out.append(Excluded(genome.name, genome.path, "on the exclude list"))
-        elif "include" in chosen and genome.name not in chosen["include"]:
-            left_out.append(Excluded(genome.name, genome.path, "not on the include list"))
+            return "on the exclude list"
+        if "include" in chosen and genome.name not in chosen["include"]:
+            return "not on the include list"
+        if earlier is not None and genome.name not in earlier:
+            return f"not a representative of the run {run.from_run}"
+        if genome.name in chosen.get("exclude_taxa", ()):
+            return "of an excluded taxon"
+        if run.taxa and genome.name not in chosen["taxa"]:
+            return "not of the chosen taxa" if any(genome.lineage) else "has no lineage"
+        return None
+
+    genomes, left_out, unfit = [], [], []
+    for genome in collection.genomes:
+        if not (reason := unwanted(genome)) and (reason := _quality_problem(genome, run)):
+            unfit.append(genome.name)
+        if reason:
+            left_out.append(Excluded(genome.name, genome.path, reason))
         else:
             genomes.append(genome)
+    if unfit:
+        warnings.append(
+            f"Left out for their quality or too few markers (see excluded.tsv): {some_of(unfit, 3)}"
+        )
     return Selection(genomes, left_out, chosen.get("priority", set()), warnings)
 
 
-def _entries(kind: str, item: str) -> list[list[str]]:
-    path = os.path.expanduser(item)
-    if os.path.isfile(path) and not has_suffix(item, FASTA_SUFFIXES):
-        return read_list(Path(path))
-    if has_suffix(item, _LIST_SUFFIXES):
-        raise SettingsError(f"{item}: no such file (the `{kind}` list)")
-    return [[item]]
+def marker_problem(genome: Genome, run: RunSettings) -> str | None:
+    """Why its ribosomal proteins cannot place a genome, if they cannot."""
+    if (found := genome.metrics["ribosomal_proteins"] or 0) >= run.min_markers:
+        return None
+    share = f"{found} of {len(RIBOSOMAL)} ribosomal proteins"
+    return f"too few markers: {share}; {run.min_markers} are needed"
+
+
+def _quality_problem(genome: Genome, run: RunSettings) -> str | None:
+    metrics = genome.metrics
+    if run.require_rrna and not metrics["ssu_count"]:
+        return "has no full-length 16S gene"
+    if run.exclude_chimeras and is_chimera(genome):
+        return f"a likely chimera: its 16S genes fall into {metrics['ssu_clusters']} clusters"
+    if run.min_completeness and (value := metrics["completeness"] or 0) < run.min_completeness:
+        return f"incomplete: {value:.4g}%; the minimum is {run.min_completeness:g}%"
+    most = run.max_contamination
+    if most is not None and (value := metrics["contamination"] or 0) > most:
+        return f"contaminated: {value:.4g}%; the maximum is {most:g}%"
+    return marker_problem(genome, run) if run.distance == "markers" else None
 
 
 def _match(kind: str, entries: Sequence[list[str]], index: NameIndex) -> tuple[set[str], list[str]]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from genomill.dereplicate.rounds import Round
 from genomill.dereplicate.run import Dereplication
 from genomill.genomes.collection import Excluded, Genome
+from genomill.genomes.taxonomy.lineage import lineage_text
 from genomill.io.atomic import atomic_path
 from genomill.io.discovery import FASTA_SUFFIXES, without_suffixes
 from genomill.io.tsv import write_tsv
@@ -28,16 +29,28 @@ def write_tables(result: Dereplication, folder: Path) -> list[Path]:
         )
     )
     representatives = (
-        (result.ranked[rank].name, result.ranked[rank].path, sizes[rank])
-        for rank in result.clustering.representatives
+        (genome.name, genome.path, sizes[rank], lineage_text(genome.lineage))
+        for rank, genome in zip(
+            result.clustering.representatives, result.representatives, strict=True
+        )
     )
-    rounds = ((*row, result.clustering.threshold) for row in result.clustering.rounds)
+    phyla = iter(result.diversity.kept_after if result.diversity else ())
+    threshold = result.clustering.threshold
+    within_taxa = result.settings.split_threshold or threshold
+    rounds = (
+        (*row, within_taxa if row.kind == "split" else threshold, next(phyla, None))
+        for row in result.clustering.rounds
+    )
     return [
         write_tsv(
             folder / "clusters.tsv", (*_CLUSTER_COLUMNS, "method", "score", "members"), clusters
         ),
-        write_tsv(folder / "representatives.tsv", ("genome", "path", "members"), representatives),
-        write_tsv(folder / "rounds.tsv", (*Round._fields, "threshold"), rounds),
+        write_tsv(
+            folder / "representatives.tsv",
+            ("genome", "path", "members", "lineage"),
+            representatives,
+        ),
+        write_tsv(folder / "rounds.tsv", (*Round._fields, "threshold", "phyla"), rounds),
         write_tsv(folder / "excluded.tsv", Excluded._fields, result.excluded),
     ]
 

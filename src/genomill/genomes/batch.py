@@ -5,8 +5,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-import xxhash
-
 from genomill.compute.arrays import Array
 from genomill.compute.threads import thread_map
 from genomill.config.genomes import GenomeSettings
@@ -63,7 +61,7 @@ def prepare_batch(
         except TooLargeError:
             return Reading(problem=f"too long: over {text_limit(settings):,} bytes of text"), {}
         file.check_unchanged()
-        checksum = xxhash.xxh3_128_hexdigest(sequences.codes.data)
+        checksum = sequences.checksum
         arrays: dict[Product, Array] = {Assembly(): Assembly().compute(sequences)}
         if not size_problem(assembly_row(arrays[Assembly()].tolist()), settings):
             for product, known in stored.items():

@@ -9,32 +9,34 @@ from genomill.catalog.records import recorded_genomes
 from genomill.config.genomes import GenomeSettings
 from genomill.errors import GenomillError, some_of
 from genomill.genomes.collection import Excluded, GenomeFile
+from genomill.genomes.proteomes import PROTEIN_SUFFIXES
+from genomill.genomes.taxonomy.taxdump import taxdump_files
 from genomill.io.discovery import (
     FASTA_SUFFIXES,
     InputFile,
     distinct_names,
     find_files,
     read_sheet,
+    sheet_path,
     without_suffixes,
 )
+from genomill.io.tables import is_missing
 from genomill.steps.context import Context
+
+_TABLE_SUFFIXES = (".tsv", ".csv", ".txt", ".xlsx")
 
 
 class Listing(NamedTuple):
-    """The genomes on disk when a run begins, by where they come from."""
+    """The files on disk when a run begins: genomes by where they come from, and the rest."""
 
     named: list[GenomeFile]  # by the sheet
     found: list[GenomeFile]
     recorded: list[GenomeFile]
     gone: list[Excluded]  # recorded, but without a file now
-
-
-def list_genomes(
-    settings: GenomeSettings, context: Context
-) -> tuple[list[GenomeFile], list[Excluded]]:
-    """The files by name, and the catalogue's genomes whose files are gone."""
-    listing = list_sources(settings, context)
-    return name_genomes(listing, [], settings), listing.gone
+    proteomes: list[InputFile]
+    quality: list[InputFile]
+    gtdb: list[InputFile]
+    taxdump: list[InputFile]
 
 
 def list_sources(settings: GenomeSettings, context: Context) -> Listing:
@@ -54,7 +56,19 @@ def list_sources(settings: GenomeSettings, context: Context) -> Listing:
                 recorded.append(GenomeFile(row.name, InputFile.at(row.path), row.annotations))
             else:
                 gone.append(Excluded(row.name, row.path, "its file no longer exists"))
-    return Listing(named, found, recorded, gone)
+    proteomes = find_files(settings.proteins, PROTEIN_SUFFIXES, context.own_folders)
+    # A folder may hold both, and .fa or .fasta may be either.
+    genome_files = {os.path.abspath(genome.file.path) for genome in named + found}
+    proteomes = [file for file in proteomes if os.path.abspath(file.path) not in genome_files]
+    tables = [_tables(paths, context) for paths in (settings.quality, settings.gtdb)]
+    taxdump = taxdump_files(settings.taxdump.expanduser()) if settings.taxdump else []
+    return Listing(named, found, recorded, gone, proteomes, tables[0], tables[1], taxdump)
+
+
+def _tables(paths: Sequence[str], context: Context) -> list[InputFile]:
+    """In the order given, which is that of trust."""
+    found = (find_files([path], _TABLE_SUFFIXES, context.own_folders) for path in paths)
+    return list(dict.fromkeys(file for files in found for file in files))
 
 
 def name_genomes(
@@ -76,9 +90,7 @@ def name_genomes(
     renamed = zip(others, names[len(named) :], strict=True)
     genomes = named + [genome._replace(name=name) for genome, name in renamed]
     if not genomes:
-        raise GenomillError(
-            "the sources of the `genomes` section have no genomes whose files exist"
-        )
+        raise GenomillError("none of the genomes that `genomes` names has a file")
     _refuse_repeats([genome.name for genome in genomes], str(settings.sheet or "genomes"))
     return sorted(genomes, key=lambda genome: genome.name)
 
@@ -87,7 +99,16 @@ def _from_sheet(settings: GenomeSettings) -> list[GenomeFile]:
     if settings.sheet is None:
         return []
     sheet = read_sheet(settings.sheet.expanduser())
-    return list(map(GenomeFile, sheet.names, sheet.files, sheet.metadata))
+    column = sheet.table.find("proteins", "proteome")
+    cells = [""] * len(sheet.names) if column is None else sheet.table.texts(column)
+    # A column of that name may as well count them.
+    proteomes = [
+        None
+        if is_missing(cell) or cell.isdecimal()
+        else InputFile.at(sheet_path(sheet.table.path, cell))
+        for cell in cells
+    ]
+    return list(map(GenomeFile, sheet.names, sheet.files, sheet.metadata, proteomes))
 
 
 def _refuse_repeats(names: list[str], source: str) -> None:

@@ -1,6 +1,6 @@
-"""The names of the per-genome metrics, in the order of metrics.tsv."""
+"""The names of the per-genome metrics. docs/ranking.md defines them."""
 
-# The store keeps them in this order too.
+# The store keeps them in this order.
 ASSEMBLY_METRICS = (
     "contigs",
     "total_length",
@@ -17,6 +17,30 @@ ASSEMBLY_METRICS = (
     "total_length_1000bp",
 )
 _FRACTIONAL = ("gc_percent", "n_per_100kbp")
+CHECK_METRICS = {
+    "rrna": ("ssu_count", "ssu_clusters", "ssu_partial", "ssu_min_identity"),
+    "markers": (
+        "marker_completeness",
+        "marker_contamination",
+        "markers_found",
+        "markers_duplicated",
+        "ribosomal_proteins",
+        "genetic_code",
+    ),
+}
+ANNOTATION_METRICS = ("proteins", "annotation_certainty", "annotation_completeness")
+QUALITY_METRICS = ("completeness", "contamination", "strain_heterogeneity")
+# No table can replace these.
+MEASURED = (*ASSEMBLY_METRICS, *CHECK_METRICS["rrna"], *CHECK_METRICS["markers"])
+# metrics.tsv always has these, in this order.
+LEADING_METRICS = (
+    *ASSEMBLY_METRICS[:9],
+    "ssu_count",
+    "ssu_clusters",
+    "completeness",
+    "contamination",
+    *ASSEMBLY_METRICS[9:],
+)
 
 Metrics = dict[str, float | None]
 

@@ -4,10 +4,15 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
-from genomill.io.discovery import FASTA_SUFFIXES, without_suffixes
+from genomill.errors import SettingsError
+from genomill.io.discovery import FASTA_SUFFIXES, has_suffix, without_suffixes
+from genomill.io.tables import read_list
 
-_ACCESSION = re.compile(r"(GC[AF]_\d{9})(\.\d+)?")
+ACCESSION = re.compile(r"(GC[AF]_\d{9})(\.\d+)?")
+_LIST_SUFFIXES = (".txt", ".tsv", ".csv", ".xlsx", ".list", ".lst")
+_FOLDER = -1
 
 
 class NameIndex:
@@ -21,6 +26,7 @@ class NameIndex:
             aliases = [(0, name), (1, os.path.abspath(path)), (2, file_name), (3, _stem(path))]
             aliases += [(4, name.casefold()), (4, _stem(path).casefold())]
             aliases += [(5, accession) for accession in _accessions(f"{name} {file_name}")]
+            aliases.append((_FOLDER, os.path.dirname(os.path.abspath(path))))
             for alias in dict.fromkeys(aliases):
                 self._names[alias].append(name)
 
@@ -32,11 +38,24 @@ class NameIndex:
                 return names
         return []
 
+    def in_folder(self, folder: str) -> list[str]:
+        return self._names.get((_FOLDER, os.path.abspath(folder)), [])
+
+
+def read_entries(kind: str, item: str) -> list[list[str]]:
+    """An item of a list is a genome, or a file that lists genomes. Each has several readings."""
+    path = os.path.expanduser(item)
+    if os.path.isfile(path) and not has_suffix(item, FASTA_SUFFIXES):
+        return read_list(Path(path))
+    if has_suffix(item, _LIST_SUFFIXES):
+        raise SettingsError(f"{item}: no such file (the `{kind}` list)")
+    return [[item]]
+
 
 def _stem(path: str) -> str:
     return without_suffixes(os.path.basename(path), FASTA_SUFFIXES)
 
 
 def _accessions(text: str) -> Iterator[str]:
-    for match in _ACCESSION.finditer(text):
+    for match in ACCESSION.finditer(text):
         yield from (match[0], match[1])  # with and without the version

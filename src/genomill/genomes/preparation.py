@@ -11,7 +11,14 @@ from genomill.errors import GenomillError, counted
 from genomill.genomes.batch import Reading, prepare_batch, size_problem, text_limit
 from genomill.genomes.collection import Collection, Excluded, Genome, GenomeFile
 from genomill.genomes.metrics import Metrics, assembly_row
-from genomill.genomes.products import Assembly, KmerSet, Product, shard_folder
+from genomill.genomes.products import (
+    Assembly,
+    KmerSet,
+    MarkerProteins,
+    Product,
+    RrnaGenes,
+    shard_folder,
+)
 from genomill.io.discovery import InputFile, without_suffixes
 from genomill.steps.context import Context
 from genomill.steps.jobs import Job, Steps, run_jobs
@@ -22,6 +29,8 @@ from genomill.store.shards import Blob, list_blobs
 _KIND = "genome"
 _MOST_IN_A_BATCH = 500  # bounds a shard's size, and the work that a killed job loses
 _COMPRESSION_RATIO = 3.3
+# For the checks this covers HMMER's matrices as well.
+_BYTES_A_BASE: dict[type, int] = {KmerSet: 60, MarkerProteins: 20, RrnaGenes: 20}
 
 
 class _Stock:
@@ -93,7 +102,7 @@ def _batch_jobs(
     # A new file may be a renamed or touched one, or another project's: any that no known file is.
     claimed = set(checksums.values())
     unclaimed = {product: blobs.keys() - claimed for product, blobs in stock.blobs.items()}
-    bytes_a_base = 60 if any(isinstance(product, KmerSet) for product in stock.blobs) else 6
+    bytes_a_base = max(_BYTES_A_BASE.get(type(product), 6) for product in stock.blobs)
     mem_mb = (text_limit(settings) + bytes_a_base * settings.max_length) >> 20
     jobs = []
     for batch in context.batches(costs, most_items=_MOST_IN_A_BATCH):
@@ -134,7 +143,7 @@ def _gather(
     settings: GenomeSettings,
 ) -> Collection:
     genomes, excluded = [], []
-    for name, file, annotations in listed:
+    for name, file, annotations, _ in listed:
         checksum = readings[file].checksum
         if checksum is None:
             excluded.append(Excluded(name, file.path, readings[file].problem))
@@ -144,4 +153,5 @@ def _gather(
             excluded.append(Excluded(name, file.path, problem))
         else:
             genomes.append(Genome(name, file.path, checksum, stock.metrics(checksum), annotations))
-    return Collection(genomes, excluded, stock.blobs)
+    checksums = frozenset(reading.checksum for reading in readings.values() if reading.checksum)
+    return Collection(genomes, excluded, stock.blobs, checksums)

@@ -12,7 +12,9 @@ import numpy as np
 
 from genomill.compute.arrays import Array
 from genomill.config.dereplicate import RunSettings
+from genomill.config.genomes import GenomeSettings
 from genomill.config.settings import Settings
+from genomill.genomes.checks.models import marker_files, models_digest, rrna_files
 from genomill.genomes.metrics import ASSEMBLY_METRICS
 
 if TYPE_CHECKING:
@@ -107,18 +109,63 @@ class Signature:
         return np.asarray(hashes[firsts]) if len(hashes) else np.zeros(64, np.uint32)
 
 
+@dataclass(frozen=True)
+class RrnaGenes:
+    """RrnaFindings. The version in `folder` rises with any change to what is found."""
+
+    seconds_per_mbp = 0.006
+
+    @property
+    def folder(self) -> str:
+        return f"rrna-v1-{models_digest(*rrna_files())}"
+
+    def compute(self, sequences: "Sequences") -> Array:
+        from genomill.genomes.checks.rrna import find_rrna
+
+        return find_rrna(sequences).pack()
+
+
+@dataclass(frozen=True)
+class MarkerProteins:
+    """MarkerFindings, versioned likewise."""
+
+    seconds_per_mbp = 0.025
+
+    @property
+    def folder(self) -> str:
+        return f"markers-v1-{models_digest(*marker_files())}"
+
+    def compute(self, sequences: "Sequences") -> Array:
+        from genomill.genomes.checks.markers import find_markers
+
+        return find_markers(sequences.codes).pack()
+
+
+_CHECKS: dict[str, Product] = {"rrna": RrnaGenes(), "markers": MarkerProteins()}
+
+
 def index_for(run: RunSettings) -> Product:
     """What the run's distance is computed from."""
+    if run.distance == "markers":
+        return MarkerProteins()
     if run.distance in ("ani", "mash"):
         return Sketch(run.k, run.canonical)
     return (Bitmap if run.k <= LARGEST_BITMAP_K else KmerSet)(run.k, run.canonical)
 
 
+def products_of_collection(settings: GenomeSettings | None) -> list[Product]:
+    return [Assembly(), *(_CHECKS[check] for check in (settings.checks if settings else []))]
+
+
+def products_of_run(run: RunSettings) -> list[Product]:
+    by_similarity = run.packing == "similarity" and not run.closing
+    checks = [_CHECKS[check] for check in run.needed_checks]
+    return [index_for(run), *checks, *([Signature()] if by_similarity else [])]
+
+
 def products_for(settings: Settings) -> list[Product]:
     """Everything that these settings need of a genome within the size limits."""
-    products: list[Product] = [Assembly()]
+    products = products_of_collection(settings.genomes)
     for run in (settings.dereplicate or {}).values():
-        products.append(index_for(run))
-        if run.packing == "similarity" and not run.closing:
-            products.append(Signature())
+        products += products_of_run(run)
     return list(dict.fromkeys(products))

@@ -11,7 +11,14 @@ from genomill.genomes.checks.findings import MarkerFindings
 from genomill.genomes.checks.models import MARKERS, RIBOSOMAL, marker_files
 from genomill.genomes.checks.profiles import Domain, Profile, align, once
 from genomill.genomes.checks.seeds import SeedIndex, find_segments, index_profiles
-from genomill.genomes.checks.translation import AMINO_ACIDS, ANY, OPAL, STOP, TGA_MEANINGS, six_frames
+from genomill.genomes.checks.translation import (
+    AMINO_ACIDS,
+    ANY,
+    OPAL,
+    STOP,
+    TGA_MEANINGS,
+    six_frames,
+)
 
 _WORD_LENGTH, _WORDS = 5, 4000
 _SHORTEST_ORF = 50
@@ -152,7 +159,8 @@ def _seed(frames: Array) -> tuple[int, Array, list[Candidate]]:
 
 def _split_by_tga(frames: Array, candidates: list[Candidate]) -> int:
     """How many markers come in pieces that only TGA codons keep apart."""
-    split, last_ends = set(), {}
+    split: set[int] = set()
+    last_ends: dict[int, int] = {}
     for _, marker, start, end, bits, _ in candidates:
         if bits < _PIECE_BITS:
             continue

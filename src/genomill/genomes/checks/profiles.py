@@ -43,15 +43,16 @@ def once(load: Callable[[], Loaded]) -> Callable[[], Loaded]:
 
 
 class Profile:
-    def __init__(self, hmm: "plan7.HMM[Any]") -> None:
+    def __init__(self, hmm: Any) -> None:
         self.hmm = hmm
-        self.length = hmm.M
+        self.length: int = hmm.M
 
     @classmethod
     def read(cls, path: Path, name: str | None = None) -> "Profile":
         """The first profile of the file, or the one of this name."""
         with plan7.HMMFile(path) as file:
-            return cls(next(hmm for hmm in file if name in (None, hmm.name)))
+            hmm = next(hmm for hmm in file if name in (None, hmm.name))
+        return cls(hmm)
 
     @property
     def log_odds(self) -> Array:
@@ -66,7 +67,7 @@ class Profile:
         state = {name: np.asarray(whole[name])[rows] for name in ("mat", "ins", "t")}
         state["t"][-1] = np.asarray(whole["t"])[-1]
         # pyhmmer can set the statistics that its filters need only through the pickled state.
-        hmm = plan7.HMM(self.hmm.alphabet, end - start, self.hmm.name)
+        hmm: Any = plan7.HMM(self.hmm.alphabet, end - start, self.hmm.name)
         calibration = {"evparam": whole["evparam"], "flags": _HAS_STATISTICS}
         hmm.__setstate__(hmm.__getstate__() | state | calibration)
         hmm.set_consensus()

@@ -134,7 +134,9 @@ def identity(one: str, other: str) -> float:
     one, other = sorted([one, other])
     # Contigs may end within both genes, so they are made to begin alike.
     for start in range(0, len(one) - _ANCHOR, _ANCHOR):
-        place = other.find(one[start : start + _ANCHOR], max(start - _SHORTEST, 0), start + _SHORTEST)
+        place = other.find(
+            one[start : start + _ANCHOR], max(start - _SHORTEST, 0), start + _SHORTEST
+        )
         if place >= 0:
             one, other = one[max(start - place, 0) :], other[max(place - start, 0) :]
             break

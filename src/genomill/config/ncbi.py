@@ -1,0 +1,53 @@
+"""The `genomes.ncbi` section."""
+
+from typing import Any, Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import Field, field_validator, model_validator
+
+from genomill.config.base import Section
+
+
+class NcbiSettings(Section):
+    """Genomes to download: those of `taxa`, and those of `accessions`."""
+
+    source: list[Literal["refseq", "genbank"]] = Field(default=["refseq"], min_length=1)
+    """Where `taxa` are looked for. An accession tells its own source."""
+    taxa: list[str] = []
+    """Names or taxids in NCBI's taxonomy, of any rank."""
+    accessions: list[str] = []
+    """Assembly accessions, or files that list them. One without a version means the latest."""
+    levels: list[Literal["complete", "chromosome", "scaffold", "contig"]] = []
+    """Of `taxa`, only assemblies of these levels."""
+    proteins: bool = True
+    """Also download the proteomes, for the annotation metrics."""
+    keep_older: bool = True
+    """Go on using downloaded genomes that NCBI no longer lists. Their files stay in any case."""
+    update: bool = True
+    """Ask for new lists in every run. Off: use those in the store, which needs no network."""
+    url: str = "https://ftp.ncbi.nlm.nih.gov"
+    """NCBI, or a mirror with its layout."""
+    connections: int = Field(default=3, ge=1, le=10)
+    """Downloads at once."""
+    timeout: float = Field(default=60, gt=0)
+    """Seconds of silence after which a download is tried again."""
+    retries: int = Field(default=6, ge=0, le=100)
+    """For each file. The pause begins at `pause` and doubles, up to a minute."""
+    pause: float = Field(default=1, ge=0, le=60)
+    """Seconds before the first retry."""
+
+    @field_validator("levels", mode="before")
+    @classmethod
+    def _as_ncbi_writes_them(cls, levels: Any) -> Any:
+        return [str(level).lower().removesuffix(" genome") for level in levels]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not (self.taxa or self.accessions):
+            raise ValueError("name `taxa` or `accessions`; for everything, [Bacteria, Archaea]")
+        parts = urlsplit(self.url)
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ValueError("`url` must begin with https:// or http://")
+        if "@" in parts.netloc or parts.query:
+            raise ValueError("`url` is shown with the results, so it may hold no password or query")
+        return self

@@ -1,0 +1,35 @@
+"""How well a dereplication keeps the phyla: the measures of Léonard et al. 2021."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from genomill.dereplicate.rounds import Clustering
+from genomill.genomes.collection import Genome
+
+
+class Diversity(NamedTuple):
+    genomes: Counter[str]  # by phylum, as are the representatives
+    representatives: Counter[str]
+    kept_after: list[int]  # the phyla left after each round
+    redundancy: float | None  # representatives for each phylum kept
+    mixed: dict[int, Counter[str]]  # the phyla of each cluster that has several
+
+
+def diversity_of(ranked: Sequence[Genome], clustering: Clustering) -> Diversity | None:
+    """None without any phylum. Genomes that have none make no cluster mixed."""
+    phyla = [genome.phylum for genome in ranked]
+    if not any(phyla):
+        return None
+    clusters: dict[int, Counter[str]] = defaultdict(Counter)
+    for owner, phylum in zip(clustering.owners.tolist(), phyla, strict=True):
+        if phylum:
+            clusters[owner][phylum] += 1
+    chosen = Counter(filter(None, (phyla[rank] for rank in clustering.representatives)))
+    return Diversity(
+        Counter(filter(None, phyla)),
+        chosen,
+        [len({phyla[rank] for rank in left.tolist()} - {""}) for left in clustering.left_after],
+        len(clustering.representatives) / len(chosen) if chosen else None,
+        {owner: counts for owner, counts in sorted(clusters.items()) if len(counts) > 1},
+    )

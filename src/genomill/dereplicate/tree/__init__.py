@@ -1,0 +1,1 @@
+"""The tree of the representatives, from their ribosomal proteins."""

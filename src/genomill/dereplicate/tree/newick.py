@@ -1,0 +1,89 @@
+"""Trees as lists of nodes, in which a parent comes before its children."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+_TOKEN = re.compile(r"([(),;])([^(),;:]*)(?::([^(),;]+))?")
+_PLAIN = re.compile(r"[\w./+=#@|-]+")
+
+
+class Node(NamedTuple):
+    parent: int  # -1 for the root
+    length: float  # of the branch above it
+    label: str  # a leaf's name, or the support of that branch
+
+
+def parse_newick(text: str) -> list[Node]:
+    """Of a program's output, without quotation marks or comments."""
+    nodes: list[Node] = []
+    unclosed = [-1]
+    for mark, label, length in _TOKEN.findall("," + text.strip()):
+        if mark == "(":
+            nodes.append(Node(unclosed[-1], 0, ""))
+            unclosed.append(len(nodes) - 1)
+        if mark == ")":
+            closed = unclosed.pop()
+            nodes[closed] = Node(unclosed[-1], float(length or 0), label)
+        elif label:
+            nodes.append(Node(unclosed[-1], float(length or 0), label))
+    return nodes
+
+
+def children_of(nodes: Sequence[Node]) -> list[list[int]]:
+    children: list[list[int]] = [[] for _ in nodes]
+    for number, node in enumerate(nodes[1:], 1):
+        children[node.parent].append(number)
+    return children
+
+
+def format_newick(nodes: Sequence[Node]) -> str:
+    texts: dict[int, str] = {}
+    children = children_of(nodes)
+    for number, (parent, length, label) in reversed(list(enumerate(nodes))):
+        if label and not _PLAIN.fullmatch(label):
+            label = "'" + label.replace("'", "''") + "'"
+        below = ",".join(texts.pop(child) for child in children[number])
+        branch = f":{length:.5f}" if parent >= 0 else ";\n"
+        texts[number] = (f"({below})" if below else "") + label + branch
+    return texts[0]
+
+
+def rooted_at_midpoint(nodes: Sequence[Node]) -> list[Node]:
+    """With the root halfway between the two most distant leaves. Supports keep their branches."""
+    children = children_of(nodes)
+    leaves = {number for number in range(len(nodes)) if not children[number]}
+    if len(leaves) < 3:
+        return list(nodes)
+    # For each node, its neighbours and the branch to each, as (length, support).
+    links: list[dict[int, tuple[float, str]]] = [{} for _ in nodes]
+    for number, (parent, length, label) in enumerate(nodes[1:], 1):
+        links[number][parent] = links[parent][number] = length, "" if number in leaves else label
+
+    def walk(start: int) -> dict[int, tuple[int, float]]:
+        """Each node's previous one and distance, parents first."""
+        reached, waiting = {start: (-1, 0.0)}, [start]
+        while waiting:
+            here = waiting.pop()
+            for other in (other for other in links[here] if other not in reached):
+                reached[other] = here, reached[here][1] + links[here][other][0]
+                waiting.append(other)
+        return reached
+
+    from_root = walk(0)
+    one_end = max(sorted(leaves), key=lambda leaf: from_root[leaf][1])
+    paths = walk(one_end)
+    far = max(sorted(leaves - {one_end}), key=lambda leaf: paths[leaf][1])
+    half = paths[far][1] / 2
+    while paths[near := paths[far][0]][1] > half:
+        far = near
+    root, support = len(nodes), links[near].pop(far)[1]
+    del links[far][near]
+    links.append({end: (abs(paths[end][1] - half), support) for end in (near, far)})
+    order = walk(root)
+    numbers = {old: new for new, old in enumerate(order)}
+    rooted = [Node(-1, 0, "")]
+    for old, (parent, _) in list(order.items())[1:]:
+        length, support = links[parent][old]
+        rooted.append(Node(numbers[parent], length, nodes[old].label if old in leaves else support))
+    return rooted

@@ -1,0 +1,107 @@
+"""Add to the prepared genomes what is known of them: checks, proteomes, tables and lineages."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from genomill.config.genomes import GenomeSettings
+from genomill.errors import GenomillError, counted, some_of
+from genomill.genomes.checks.results import with_checks
+from genomill.genomes.collection import Collection, GenomeFile
+from genomill.genomes.listing import Listing
+from genomill.genomes.metrics import QUALITY_METRICS, Metrics
+from genomill.genomes.names import NameIndex
+from genomill.genomes.proteomes import match_proteomes, measure_proteomes, proteome_folder
+from genomill.genomes.quality import Given, Unmatched, read_quality
+from genomill.genomes.taxonomy.assignment import with_lineages
+from genomill.io.discovery import InputFile, read_sheet
+from genomill.steps.context import Context
+from genomill.steps.jobs import Steps
+
+
+@dataclass
+class Description:
+    """Read before any genome, so that a mistake in a table is told at once."""
+
+    tables: Given = field(default_factory=Given)
+    sheet: Given = field(default_factory=Given)
+    proteomes: dict[str, InputFile] = field(default_factory=dict)
+    unmatched: list[Unmatched] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    stored: list[Path] = field(default_factory=list)
+
+
+def read_description(
+    listed: Sequence[GenomeFile], listing: Listing, settings: GenomeSettings
+) -> Description:
+    found = Description()
+    if listing.quality or listing.proteomes:
+        index = NameIndex((genome.name, genome.file.path) for genome in listed)
+        found.tables = read_quality([Path(file.path) for file in listing.quality], index)
+        found.proteomes, found.unmatched = match_proteomes(listing.proteomes, index)
+        found.unmatched += found.tables.unmatched
+    found.proteomes |= {genome.name: genome.proteome for genome in listed if genome.proteome}
+    if settings.sheet:
+        sheet = read_sheet(settings.sheet.expanduser())
+        found.sheet.add(sheet.table, dict(enumerate(sheet.names)))
+    return found
+
+
+def describe(
+    collection: Collection,
+    description: Description,
+    gtdb: Sequence[InputFile],
+    taxdump: Path | None,
+    settings: GenomeSettings,
+    context: Context,
+) -> Steps[Collection]:
+    """The collection with all its metrics and lineages. Adds to `description`'s notes."""
+    tables, sheet = description.tables, description.sheet
+    annotated = yield from _annotation(collection, description, settings, context)
+    given = dict(tables.values)
+    for metric in QUALITY_METRICS:
+        given |= (
+            {metric: given.get(metric, {}) | sheet.values[metric]} if metric in sheet.values else {}
+        )
+    if given or annotated or sheet.values:
+        genomes = [
+            replace(
+                genome,
+                metrics=genome.metrics | _of(genome.name, given) | annotated.get(genome.name, {}),
+                sheet_values=_of(genome.name, sheet.values),
+            )
+            for genome in collection.genomes
+        ]
+        collection = replace(collection, genomes=genomes)
+    if settings.quality:
+        known = sum(bool(_of(genome.name, tables.values)) for genome in collection.genomes)
+        description.notes.append(f"{counted(known, 'genome')} found in the quality tables.")
+    collection = replace(collection, not_numbers=sheet.not_numbers | tables.not_numbers)
+    collection = with_checks(collection, settings.checks, settings.ssu_identity)
+    collection, notes = with_lineages(collection, [Path(file.path) for file in gtdb], taxdump)
+    description.notes += notes
+    return collection
+
+
+def _of(name: str, values: Mapping[str, Mapping[str, float]]) -> Metrics:
+    return {metric: known[name] for metric, known in values.items() if name in known}
+
+
+def _annotation(
+    collection: Collection, description: Description, settings: GenomeSettings, context: Context
+) -> Steps[dict[str, Metrics]]:
+    names = {genome.name for genome in collection.genomes}
+    files = {name: file for name, file in description.proteomes.items() if name in names}
+    if not files:
+        return {}
+    measured, damage = yield from measure_proteomes(list(dict.fromkeys(files.values())), context)
+    if damage and not settings.skip_damaged:
+        cure = "Mend or remove them, or set `skip_damaged: true` (--skip-damaged)."
+        raise GenomillError(
+            "\n  ".join([f"{counted(len(damage), 'damaged proteome')}:", *damage, cure])
+        )
+    if damage:
+        description.notes.append(f"Warning: damaged proteomes were skipped: {some_of(damage)}")
+    folder = proteome_folder(context.settings.store)
+    description.stored += [folder / checksum for checksum, _ in measured.values()]
+    return {name: measured[file][1] for name, file in files.items() if file in measured}

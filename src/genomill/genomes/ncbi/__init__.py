@@ -1,0 +1,1 @@
+"""Genomes and proteomes from RefSeq and GenBank."""

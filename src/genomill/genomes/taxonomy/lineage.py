@@ -1,0 +1,65 @@
+"""A lineage is a name, or "", for each of RANKS."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+
+from genomill.io.tables import column_key, is_missing
+
+RANKS = ("domain", "phylum", "class", "order", "family", "genus", "species")
+LINEAGE_COLUMNS = ("lineage", "taxonomy", "classification", "gtdb_taxonomy")
+Lineage = tuple[str, ...]
+UNCLASSIFIED: Lineage = ("",) * len(RANKS)
+
+_PREFIXED = re.compile(r"([a-z])__(.*)")
+# What NCBI's full lineages have between the ranks: clades, and kingdoms such as Bacillati.
+_UNRANKED = re.compile(r"root|cellular organisms|.* (group|complex|incertae sedis)|[A-Z]\w+ati")
+
+
+def rank_place(rank: str) -> int | None:
+    """NCBI called the domain a superkingdom until March 2025."""
+    rank = "domain" if rank == "superkingdom" else rank
+    return RANKS.index(rank) if rank in RANKS else None
+
+
+@lru_cache(maxsize=100_000)
+def parse_lineage(text: str) -> Lineage:
+    """`d__Bacteria;p__Bacillota`, or names from the domain downwards. ValueError if neither."""
+    names = [name.strip() for name in re.split(r"[;|]", text.strip("; "))]
+    prefixed = {match[1]: match[2] for match in map(_PREFIXED.fullmatch, names) if match}
+    if prefixed:
+        prefixed.setdefault("d", prefixed.get("k", ""))  # as Greengenes and CheckM write it
+        return tuple(_named(prefixed.get(rank[0], "")) for rank in RANKS)
+    names = [_named(name) for name in names if not _UNRANKED.fullmatch(name)] or [""]
+    is_domain = names[0].capitalize() in ("Bacteria", "Archaea", "Eukaryota", "Viruses", "")
+    if not is_domain or len(names) > len(RANKS) + 1:  # the last may be a strain
+        raise ValueError(
+            f"cannot tell the ranks in the lineage {text!r}; give seven names from the domain "
+            "downwards, or mark them as in d__Bacteria;p__Bacillota"
+        )
+    return (*names, *UNCLASSIFIED)[: len(RANKS)]
+
+
+def lineage_in(annotations: Mapping[str, str]) -> Lineage:
+    """From a sheet's column of lineages, or from its columns named after ranks."""
+    cells = {column_key(column): text for column, text in annotations.items()}
+    for column in LINEAGE_COLUMNS:
+        text = cells.get(column, "")
+        # `lineage` may as well be a strain's, such as L4.2.
+        if re.search(r"[;|]|__", text) or text.capitalize() in ("Bacteria", "Archaea"):
+            return parse_lineage(text)
+    cells.setdefault("domain", cells.get("superkingdom", ""))
+    return tuple(_named(without_prefix(cells.get(rank, ""))) for rank in RANKS)
+
+
+def lineage_text(lineage: Lineage) -> str | None:
+    pairs = zip(RANKS, lineage, strict=True)
+    return ";".join(f"{rank[0]}__{name}" for rank, name in pairs) if any(lineage) else None
+
+
+def without_prefix(name: str) -> str:
+    return match[2] if (match := _PREFIXED.fullmatch(name)) else name
+
+
+def _named(name: str) -> str:
+    return "" if is_missing(name) or name.lower().startswith(("unclassified", "unknown")) else name
