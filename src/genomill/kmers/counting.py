@@ -67,6 +67,9 @@ class KmerCounter:
     """Holds about `memory_bytes` of k-mers until they are drained."""
 
     def __init__(self, k: int, memory_bytes: int) -> None:
+        # Once glibc has freed a block this large, it keeps smaller ones for reuse instead of
+        # handing them back to the system. That spares a fifth of the time of sorting.
+        np.empty(30 << 20, np.uint8)
         self._k = k
         self._capacity = max(memory_bytes // bytes_a_kmer(k), _CODES_AT_A_TIME + VECTOR_BYTES)
         pages = self._capacity // _PAGE + 2 * _BUCKETS + 2

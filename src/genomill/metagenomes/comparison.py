@@ -27,6 +27,7 @@ _UNEQUAL_DEPTH = 10
 class Comparison:
     settings: MetagenomeSettings
     samples: Sequence[Sample]
+    stored: Sequence[Path]  # each sample's counts
     summaries: Sequence[Summary]
     metrics: Sequence[dict[str, Any]]
     compared: Sequence[int]  # the samples that have k-mers
@@ -77,7 +78,7 @@ def compare(
             [paths[row] for row in compared], some, scales.measures, settings, context, unfinished
         )
         distances = {measure: scales.distances(measure, sums) for measure in measures}
-    return Comparison(settings, samples, summaries, metrics, compared, distances)
+    return Comparison(settings, samples, paths, summaries, metrics, compared, distances)
 
 
 def _metrics(

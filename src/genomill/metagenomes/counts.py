@@ -2,12 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-import h5py
 import numpy as np
 
 from genomill.compute.arrays import Array, u64
@@ -16,7 +13,7 @@ from genomill.compute.threads import interrupted
 from genomill.kmers.merging import Counts
 from genomill.kmers.segments import pack, segment_sized, unpack
 from genomill.kmers.sweeping import Source
-from genomill.store.files import DamagedStoreError, create_hdf5, read_hdf5
+from genomill.store.files import create_hdf5, read_hdf5
 from genomill.store.shards import Blob, ShardWriter
 
 _SMALL_COUNTS = 1 << 10
@@ -54,6 +51,7 @@ def write_counts(path: Path, chunks: Iterable[Counts], totals: Array) -> None:
             if _tally(counts, small):
                 spectrum.update(counts[counts >= _SMALL_COUNTS].tolist())
         writer.finish()
+        file.move("index", "segments")  # it is freed whole, unlike a shard
         kmers = small.sum(axis=0)
         rows = [(count, kmers[count]) for count in np.flatnonzero(kmers) if count]
         arrays = {
@@ -66,8 +64,8 @@ def write_counts(path: Path, chunks: Iterable[Counts], totals: Array) -> None:
 
 
 def read_summary(path: Path) -> Summary:
-    with _opened(path) as file:
-        most_bytes = int(file["index"][:]["size"].max(initial=0))
+    with read_hdf5(path) as file:
+        most_bytes = int(file["segments"][:]["size"].max(initial=0))
         return Summary(file["totals"][:], file["spectrum"][:], most_bytes)
 
 
@@ -80,35 +78,16 @@ def read_counts(path: Path) -> Iterator[Counts]:
 
 def source_of(path: Path, keys: range) -> Source:
     """The segments that overlap `keys`. No file stays open, so any number can be swept at once."""
-    with _opened(path) as file:
+    with read_hdf5(path) as file:
         last_keys = file["last_keys"][:]
         first, last = np.searchsorted(last_keys, u64([keys.start, keys.stop - 1]))
-        places, last_keys = file["index"][first : last + 1], last_keys[first : last + 1].copy()
+        places, last_keys = file["segments"][first : last + 1], last_keys[first : last + 1].copy()
     blobs = (Blob(str(path), *place.item()[1:]) for place in places)
     segments = (
-        (int(last_key), blob.size, partial(_read_into, blob))
+        (int(last_key), blob.size, blob.read_into)
         for last_key, blob in zip(last_keys, blobs, strict=True)
     )
     return Source(segments, int(places["size"].max(initial=0)))
-
-
-def _read_into(blob: Blob, array: Array) -> None:
-    with _loss_explained(blob.shard):
-        blob.read_into(array)
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[h5py.File]:
-    with _loss_explained(path), read_hdf5(path) as file:
-        yield file
-
-
-@contextmanager
-def _loss_explained(path: str | Path) -> Iterator[None]:
-    try:
-        yield
-    except FileNotFoundError:  # another job has set it aside
-        raise DamagedStoreError(f"{path}: damaged or removed; run again to rebuild it") from None
 
 
 @kernel

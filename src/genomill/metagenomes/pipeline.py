@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from genomill.catalog.records import record_run
@@ -61,7 +62,7 @@ def _steps(
             samples=zip((sample.name for sample in samples), comparison.metrics, strict=True),
         )
     shutil.rmtree(unfinished, ignore_errors=True)
-    return outcome
+    return replace(outcome, stored=comparison.stored)
 
 
 def _say_grouping(samples: Sequence[Sample]) -> None:
