@@ -13,6 +13,7 @@ from genomill.compute.arrays import Array, i64, u64
 from genomill.compute.intrinsics import load_word
 from genomill.compute.jit import inline, kernel
 from genomill.compute.memory import store_word
+from genomill.compute.threads import even_ranges
 from genomill.kmers.merging import Counts
 
 MOST_ENTRIES = 1 << 17
@@ -41,8 +42,8 @@ def segment_sized(chunks: Iterable[Counts]) -> Iterator[Counts]:
 
 def _cut(chunks: list[Counts], size: int) -> Iterator[Counts]:
     keys, counts = chunks[0] if len(chunks) == 1 else map(np.concatenate, zip(*chunks, strict=True))
-    pieces = -(-size // MOST_ENTRIES)
-    return zip(np.array_split(keys, pieces), np.array_split(counts, pieces), strict=True)
+    for piece in even_ranges(size, -(-size // MOST_ENTRIES)):
+        yield keys[piece.start : piece.stop], counts[piece.start : piece.stop]
 
 
 def pack(keys: Array, counts: Array) -> Array:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genomill.compute.arrays import Array, i64, u64
+from genomill.compute.arrays import Array, i64, u32, u64
 from genomill.compute.jit import inline, kernel
 from genomill.compute.threads import interrupted
 from genomill.kmers.segments import CURSOR_FIELDS, open_cursor, read_entries
@@ -25,10 +25,11 @@ from genomill.kmers.terms import (
     weigh,
 )
 
-_WINDOW_ENTRIES = 1 << 11
-_SLOTS_AN_ENTRY = 8
-_COLUMNS = 256
+_WINDOW_ENTRIES = 1 << 12
+_SLOTS_AN_ENTRY = 4
+_COLUMNS, _LANES = 256, 32  # a block is summed once it has this many, rounded up to whole vectors
 _TILE_ROWS = 8
+_CROWDED_SHARE = 0.2  # of the samples; from about here on a column costs less than a chain's pairs
 
 
 class Measures(NamedTuple):
@@ -50,7 +51,7 @@ class Source(NamedTuple):
 
 def sweep_bytes(samples: int, measures: int) -> int:
     """The memory of one sweep, apart from one segment of each sample."""
-    return 8 * measures * samples * (samples - 1) // 2 + samples * (24 * _COLUMNS + 4096)
+    return 8 * measures * samples * (samples - 1) // 2 + samples * (48 * _COLUMNS + 4096)
 
 
 def sweep(
@@ -71,10 +72,9 @@ def sweep(
     entries = max(_WINDOW_ENTRIES, 16 * samples)
     width = int(min(max(entries / density, 1), len(keys)))
     window = _Window.holding(entries)
-    block, used = np.zeros((samples, _COLUMNS), np.int64), 0
-    weighed = np.empty((2, samples, _COLUMNS))
-    # Measured: a pair costs some 25 times as much in a chain as in a block.
-    crowd = max(samples // 5, 6)
+    crowd = 2 + int(samples * _CROWDED_SHARE)
+    block = np.zeros((samples, _COLUMNS + len(window.keys) // crowd + 2 * _LANES), np.int64)
+    weighed, used = np.empty((2, *block.shape)), 0
 
     def advance(low: int, high: int, min_count: int) -> None:
         nonlocal used
@@ -99,7 +99,7 @@ def sweep(
     if interrupted.is_set():
         raise KeyboardInterrupt
     if used:
-        _add_block(block, weighed, tables, *measures, sums)
+        _add_block(block, weighed, used, tables, *measures, sums)
     return sums
 
 
@@ -109,7 +109,7 @@ class _Window(NamedTuple):
     keys: Array
     counts: Array
     numbers: Array  # five rows of small integers, by entry
-    values: Array  # the operands, by entry
+    values: Array  # two operands an entry
     heads: Array  # the last entry in each slot
 
     @classmethod
@@ -119,7 +119,7 @@ class _Window(NamedTuple):
             np.empty(room, np.uint64),
             np.empty(room, np.int64),
             np.zeros((5, room), np.uint32),
-            np.empty((room, 2)),
+            np.empty(2 * room),
             np.empty(2 * _SLOTS_AN_ENTRY * entries, np.uint32),
         )
 
@@ -149,13 +149,8 @@ def _sweep(
     sums: Array,
 ) -> int:
     """Sweep the keys from `low` up to `high`. Returns the columns of `block` now in use."""
-    owners, links, followers, lefts, rights = (
-        numbers[0],
-        numbers[1],
-        numbers[2],
-        numbers[3],
-        numbers[4],
-    )
+    owners, links, followers = numbers[0], numbers[1], numbers[2]
+    spare, other_spare = numbers[3], numbers[4]
     shift = 0
     while width >> shift >= len(heads):
         shift += 1
@@ -167,37 +162,30 @@ def _sweep(
             width = (width + 1) // 2
             continue
         slots = heads[: ((stop - low) >> shift) + 1]
-        chained = _chain(keys, size, low, shift, slots, links, followers)
+        chained = followers[: _chain(keys, size, low, shift, slots, links, followers)]
         low = stop
-        if crowd <= len(block):
-            ranks = lefts
-            ranks[:size] = 0
-            for entry in followers[:chained]:
-                ranks[entry] = ranks[links[entry]] + 1
-            for i in range(chained - 1, -1, -1):
-                entry = followers[i]
-                if ranks[entry] + 1 >= crowd and links[entry]:
-                    while entry:
-                        block[owners[entry], used] = counts[entry]
-                        following, links[entry] = links[entry], 0
-                        entry = following
-                    used += 1
-                    if used == _COLUMNS:
-                        _add_block(block, weighed, tables, forms, weightings, factors, units, sums)
-                        used = 0
-            chained = _keep_linked(followers, chained, links)
+        spare[:size] = other_spare[:size] = 0
+        first, used = _move_crowds(
+            chained, links, owners, counts, spare, other_spare, crowd, block, used
+        )
+        if used >= _COLUMNS:
+            _add_block(block, weighed, used, tables, forms, weightings, factors, units, sums)
+            used = 0
+        chained = chained[first:]
         for m in range(len(forms)):
-            table, factor, unit = tables[m], factors[m], units[m]
-            for i in range(chained):
-                lefts[i], rights[i] = followers[i], links[followers[i]]
-                for entry in (lefts[i], rights[i]):
-                    weight, owner = (
-                        tabled_weight(table, weightings[m], counts[entry]),
-                        owners[entry],
-                    )
-                    value, extra = operands(forms[m], weight, factor[owner], unit[owner])
-                    values[entry, 0], values[entry, 1] = value, extra
-            _add_chains(forms[m], lefts, rights, chained, links, owners, values, sums[m])
+            _weigh_chains(
+                forms[m],
+                weightings[m],
+                tables[m],
+                factors[m],
+                units[m],
+                chained,
+                links,
+                owners,
+                counts,
+                values,
+            )
+            _add_chains(forms[m], chained, spare, other_spare, links, owners, values, sums[m])
     return used
 
 
@@ -251,38 +239,90 @@ def _chain(
         while link and keys[link] != keys[follower]:
             link = links[link]
         links[follower] = link
-    return _keep_linked(followers, count, links)
-
-
-@inline
-def _keep_linked(entries: Array, count: int, links: Array) -> int:
     kept = 0
     for i in range(count):
-        entry = entries[u64(kept)] = entries[i]
-        kept += links[entry] != 0
+        follower = followers[u64(kept)] = followers[i]
+        kept += links[follower] != 0
     return kept
+
+
+@kernel
+def _move_crowds(
+    followers: Array,
+    links: Array,
+    owners: Array,
+    counts: Array,
+    ranks: Array,
+    columns: Array,
+    crowd: int,
+    block: Array,
+    used: int,
+) -> tuple[int, int]:
+    """Give each chain of `crowd` or more entries a column of `block`, and move the others' followers
+    to the end. Returns where these begin, and the columns in use.
+
+    To spare a branch, the others are written too, to column 0. `ranks` and `columns` start as zeros.
+    """
+    first = len(followers)
+    for i in range(len(followers)):
+        ranks[followers[i]] = ranks[links[followers[i]]] + 1
+    for i in range(len(followers) - 1, -1, -1):
+        entry = followers[u64(i)]
+        link = links[entry]
+        new = i64((columns[entry] == 0) & (ranks[entry] + 1 >= crowd))
+        used += new
+        column = columns[link] = columns[entry] | u32(used & -new)
+        block[owners[entry], column], block[owners[link], column] = counts[entry], counts[link]
+        followers[u64(first - 1)] = entry
+        first -= column == 0
+    return first, used
+
+
+@kernel
+def _weigh_chains(
+    form: int,
+    weighting: int,
+    table: Array,
+    factors: Array,
+    units: Array,
+    followers: Array,
+    links: Array,
+    owners: Array,
+    counts: Array,
+    values: Array,
+) -> None:
+    for i in range(len(followers)):
+        for entry in (followers[i], links[followers[i]]):
+            weight, owner = tabled_weight(table, weighting, counts[entry]), owners[entry]
+            place = u64(2) * entry
+            values[place], values[place + u64(1)] = operands(
+                form, weight, factors[owner], units[owner]
+            )
 
 
 @kernel
 def _add_chains(
     form: int,
+    followers: Array,
     lefts: Array,
     rights: Array,
-    count: int,
     links: Array,
     owners: Array,
     values: Array,
     sums: Array,
 ) -> None:
     """All chains move one link a round. A loop for each chain would be mispredicted at its end."""
+    count, one = len(followers), u64(1)
+    for i in range(count):
+        lefts[i], rights[i] = followers[i], links[followers[i]]
     while count:
         kept = 0
         for i in range(count):
             left, right = lefts[i], rights[i]
             row = u64(owners[left])
-            pair = (row * (row - u64(1)) >> u64(1)) + u64(owners[right])
-            a, a_extra = values[left, 0], values[left, 1]
-            sums[pair] += term(form, a, a_extra, values[right, 0], values[right, 1])
+            pair = (row * (row - one) >> one) + u64(owners[right])
+            a, b = u64(2) * left, u64(2) * right
+            sums[pair] += term(form, values[a], values[a + one], values[b], values[b + one])
             link = links[right]
             lefts[u64(kept)], rights[u64(kept)] = left, link
             kept += link != 0
@@ -290,9 +330,9 @@ def _add_chains(
 
 
 @inline
-def _row_sum(form: int, weighed: Array, i: int, j: int) -> int:
+def _row_sum(form: int, weighed: Array, i: int, j: int, columns: int) -> int:
     total, a, b = 0, u64(i), u64(j)
-    for column in range(_COLUMNS):
+    for column in range(columns):
         x, x_extra = weighed[0, a, column], weighed[1, a, column]
         total += term(form, x, x_extra, weighed[0, b, column], weighed[1, b, column])
     return total
@@ -302,6 +342,7 @@ def _row_sum(form: int, weighed: Array, i: int, j: int) -> int:
 def _add_block(
     block: Array,
     weighed: Array,
+    used: int,
     tables: Array,
     forms: Array,
     weightings: Array,
@@ -310,14 +351,15 @@ def _add_block(
     sums: Array,
 ) -> None:
     """Add the terms of a block of counts, with a row for each sample, and clear it."""
-    samples = len(block)
+    samples, columns = len(block), (used + _LANES) & -_LANES
+    block[:, 0] = 0
     for m in range(len(forms)):
         form, table = forms[m], tables[m]
         for row in range(samples):
-            for column in range(_COLUMNS):
+            for column in range(columns):
                 weighed[0, row, column] = tabled_weight(table, weightings[m], block[row, column])
             factor, unit = factors[m, row], units[m, row]
-            for column in range(_COLUMNS):
+            for column in range(columns):
                 value, extra = operands(form, weighed[0, row, column], factor, unit)
                 weighed[0, row, column], weighed[1, row, column] = value, extra
         for first in range(0, samples, _TILE_ROWS):
@@ -325,10 +367,12 @@ def _add_block(
                 for j in range(first, min(first + _TILE_ROWS, i)):
                     # A constant form gives each its own vectorised loop.
                     if form == PRODUCT:
-                        total = _row_sum(i64(PRODUCT), weighed, i, j)
+                        total = _row_sum(i64(PRODUCT), weighed, i, j, columns)
                     elif form == MINIMUM:
-                        total = _row_sum(i64(MINIMUM), weighed, i, j)
+                        total = _row_sum(i64(MINIMUM), weighed, i, j, columns)
                     else:
-                        total = _row_sum(form, weighed, i, j)
+                        total = _row_sum(form, weighed, i, j, columns)
                     sums[m, i * (i - 1) // 2 + j] += total
-    block.fill(0)
+    for row in range(samples):
+        for column in range(columns):
+            block[row, column] = 0
