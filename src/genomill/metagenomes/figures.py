@@ -20,11 +20,12 @@ _COLOURS = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"),
     *("#332288", "#882255", "#117733", "#999933", "#aa4499", "#44aa99"),
 )
-_MOST_LABELS, _MOST_POINT_LABELS = 60, 12
+_MOST_LABELS, _MOST_POINT_LABELS = 60, 10
 _MOST_CELLS, _MOST_LINKS, _MOST_SPECTRA = 250, 5000, 100
 _LINKS_A_SAMPLE = 3
 _GREY = "#b4bcc5"
 _HIDDEN_AXIS = {"visible": False}
+_BAR_ABOVE = {"orientation": "h", "thickness": 10, "y": 1, "yanchor": "bottom", "outlinewidth": 0}
 _BY_NAME = "%{text}<extra></extra>"
 
 Trace = dict[str, Any]
@@ -55,7 +56,7 @@ def _groups(column: Column) -> list[Group]:
     groups, rest = [], np.ones(len(cells), bool)
     if column.numbers is not None:
         rest = np.isnan(column.numbers)
-        bar = {"thickness": 12, "len": 0.45, "y": 0, "yanchor": "bottom"}
+        bar = _BAR_ABOVE | {"x": 0, "xanchor": "left", "len": 0.55}
         low, high = np.nanmin(column.numbers), np.nanmax(column.numbers)
         scale = {"colorscale": "Portland", "cmin": low, "cmax": high, "colorbar": bar}
         marker = scale | {"color": column.numbers[~rest]}
@@ -125,7 +126,8 @@ def heat_map(names: Sequence[str], distances: Array, tree: Array, by_column: Col
         "z": means.round(4),
         "colorscale": "Viridis",
         "reversescale": True,
-        "colorbar": {"title": {"text": "Distance"}, "thickness": 12, "len": 0.45, "y": 0.75},
+        "colorbar": _BAR_ABOVE
+        | {"title": {"text": "Distance", "side": "top"}, "x": 1, "xanchor": "right", "len": 0.3},
         "hoverongaps": False,
         "hovertemplate": "%{y}<br>%{x}<br>%{z}<extra></extra>",
     }
@@ -196,7 +198,7 @@ def network(
     places = network_layout(start, (i[shown], j[shown]))
     ends = places[np.column_stack([i[shown], j[shown]])].round(4)
     style = {"line": {"color": _GREY, "width": 1}, "showlegend": False}
-    caption = f"{counted(len(within), 'link')} at a distance of {cutoff:.4g} or less (`cutoff`)."
+    caption = f"{counted(len(within), 'link')} at a distance of {cutoff:.4g} or less."
     if len(shown) < len(within):
         caption += f" The shortest {len(shown):,} are drawn."
     layout = {"height": 440, "xaxis": _HIDDEN_AXIS, "yaxis": _HIDDEN_AXIS}
@@ -206,24 +208,35 @@ def network(
 
 def depths(names: Sequence[str], kmers: Sequence[int], by_column: Colourings) -> Figure:
     values = np.array(kmers)
+    few = len(names) <= _MOST_LABELS // 2
     order = np.argsort(-values, kind="stable")
     positions = np.argsort(order)
 
     def draw(group: Group) -> Trace:
         return {
-            "type": "bar",
+            "type": "bar" if few else "scatter",
+            "mode": "markers",
             "x": positions[group.rows],
             "y": values[group.rows],
-            "width": 0.8 if len(names) <= _MOST_LABELS else 1,
+            "width": 0.8,
             "customdata": [names[row] for row in group.rows],
-            "marker": group.marker | {"line": {"width": 0}},
+            "marker": group.marker | {"size": 5},
             "hovertemplate": "%{customdata}: %{y:,}<extra></extra>",
         }
 
-    few = len(names) <= _MOST_LABELS // 2
-    ticks = {"tickvals": np.arange(len(names)), "ticktext": [names[row] for row in order]}
+    ticks = {
+        "tickvals": np.arange(len(names)),
+        "ticktext": [names[row] for row in order],
+        "tickangle": 45,
+    }
     x_title = "" if few else "Samples, deepest first"
-    layout = axes(x_title, "Total k-mers", xaxis=ticks if few else {}, height=400)
+    layout = axes(
+        x_title,
+        "Total k-mers",
+        xaxis=ticks if few else {},
+        yaxis={"rangemode": "tozero"},
+        height=400,
+    )
     return Figure("Depth", [], layout, "", False, _views(by_column, draw), "Colour by")
 
 

@@ -18,9 +18,9 @@ from genomill.steps.context import Context
 from genomill.steps.jobs import Job, Steps, run_jobs
 from genomill.store.files import create_hdf5, read_hdf5
 
-_SECONDS_AN_ENTRY, _SECONDS_A_FILE = 6e-9, 1e-3
-_SECONDS_A_PAIR = 3e-11  # for each k-mer that might be shared
-_ENTROPY_COST = 6
+_SECONDS_AN_ENTRY, _SECONDS_A_FILE = 4e-9, 1e-3
+_SECONDS_AN_ENTRY_A_SAMPLE = 1.2e-10  # for the pairs, if the samples are much alike
+_ENTROPY_COST = 4
 
 
 def sum_pairs(
@@ -38,7 +38,9 @@ def sum_pairs(
     stored = sum(int(summary.spectrum[1].sum()) for summary in summaries)
     kept = sum(int(summary.kept(settings.min_count)[1].sum()) for summary in summaries)
     work = np.where(measures.forms == ENTROPY, _ENTROPY_COST, 1).sum()
-    seconds = stored * _SECONDS_AN_ENTRY + float(work) * kept * len(paths) * _SECONDS_A_PAIR
+    seconds = (
+        stored * _SECONDS_AN_ENTRY + float(work) * kept * len(paths) * _SECONDS_AN_ENTRY_A_SAMPLE
+    )
     segment_bytes = sum(summary.most_segment_bytes for summary in summaries)
     thread_mb = 10 + (sweep_bytes(len(paths), len(measures.forms)) + segment_bytes) // 10**6
     threads = max(min(context.job_threads, (settings.memory_mb - INTERPRETER_MB) // thread_mb), 1)

@@ -60,7 +60,8 @@ def write_report(
                 f"Each column is tested alone, with {PERMUTATIONS} free permutations. Groups that "
                 "differ only in their spread can also give a small P value."
             )
-            blocks += [Table(_TEST_HEADER, tests, "PERMANOVA"), Text(note, muted=True)]
+            results = [test._replace(note=test.note or "") for test in tests]
+            blocks += [Table(_TEST_HEADER, results, "PERMANOVA"), Text(note, muted=True)]
         report.section(f"{measure.distance.title()}, {measure.weighting} weights", *blocks)
     blocks = []
     if names:
