@@ -92,6 +92,10 @@ def test_the_report_draws_everything_and_names_stay_text(tmp_path, open_report):
     assert page.locator("figure h3").all_text_contents() == titles
     heat_map, _, network, *_ = page.locator("figure").all()
     assert sorted(heat_map.locator(".ytick").all_text_contents()) == sorted(HOSTILE)
+    heat_map.locator(".nsewdrag").first.hover(position={"x": 20, "y": 100}, force=True)
+    heat_map.locator(".hovertext").wait_for()
+    shown = heat_map.locator(".hovertext tspan.line").all_text_contents()
+    assert len({*shown} & {*HOSTILE}) == 2
     assert "15 links at a distance of 0.99" in network.inner_text()
     assert "Pseudo-F" in page.inner_text("main")
     for figure in page.locator("figure").all():

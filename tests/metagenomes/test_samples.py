@@ -27,6 +27,7 @@ def grouping(folder, first_ids):
         ({f"p_{n}_R{m}.fq": "x" for n in (1, 2) for m in (1, 2)}, {"p_1": 2, "p_2": 2}),
         ({f"p_{n}_{m}.fq": "x" for n in (1, 2, 3) for m in (1, 2)}, {"p_1": 2, "p_2": 2, "p_3": 2}),
         ({"a_1.trimmed.fq": "x", "a_2.trimmed.fq": "x"}, {"a.trimmed": 2}),
+        ({"a_R1.fq": "x", "a_R2.fq": "x", "a_3.fq": "x"}, {"a": 2, "a_3": 1}),
         ({"a_R1.fq": "x", "a_2.fq": "x"}, {"a_2": 1, "a_R1": 1}),
         ({"a_R1.fq": "", "a_R2.fq": ""}, {"a": 2}),
         ({"a_R1.fq": "x", "a_R2.fq": ""}, {"a_R1": 1, "a_R2": 1}),
@@ -50,7 +51,7 @@ def sheet_of(folder, text):
 
 
 def test_a_sheet_maps_any_files_to_a_sample(tmp_path):
-    text = "Sample,Path,lane,drug\n007,a.fq,1,none\nx,b.fq,1,NA\n007,c.fq,2,\n"
+    text = "Sample,Path,lane,drug\n007,a.fq,1,none\nx,b.fq,1,NA\n007,c.fq,2,NONE\n"
     found = [
         (sample.name, [os.path.basename(file.path) for file in sample.files], sample.metadata)
         for sample in sheet_of(tmp_path, text)

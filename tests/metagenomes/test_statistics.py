@@ -75,6 +75,11 @@ def test_a_measurement_is_tested_as_linear_regression_would():
     assert found.p_value == pytest.approx(fit.pvalue, abs=0.05)
 
 
+def test_a_measurement_may_have_decimal_commas_and_gaps():
+    numbers = column_of(["6,5", "7,25", "-", None, "1e1"]).numbers
+    np.testing.assert_array_equal(numbers, [6.5, 7.25, np.nan, np.nan, 10])
+
+
 def test_permutations_that_repeat_the_groups_count_as_ties():
     distances = squareform(pdist(np.array([[0.0], [0.1], [0.3], [5], [5.2], [5.7]])))
     found = permanova(distances, column_of("111222"))
@@ -84,7 +89,12 @@ def test_permutations_that_repeat_the_groups_count_as_ties():
 
 @pytest.mark.parametrize(
     ("cells", "note"),
-    [("aaa", "same value"), ("abc", "no group has two"), (["1.5", None, None], "same value")],
+    [
+        ("aaa", "same value"),
+        ("abc", "no group has two"),
+        (["Gut", "gut", "gut"], "may be one group"),
+        (["1.5", None, None], "same value"),
+    ],
 )
 def test_a_column_that_cannot_be_tested_says_why(cells, note):
     found = permanova(1 - np.eye(3), column_of(cells))

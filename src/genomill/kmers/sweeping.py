@@ -258,10 +258,10 @@ def _move_crowds(
     block: Array,
     used: int,
 ) -> tuple[int, int]:
-    """Give each chain of `crowd` or more entries a column of `block`, and move the others' followers
-    to the end. Returns where these begin, and the columns in use.
+    """Move each chain of `crowd` or more entries into a column of `block`.
 
-    To spare a branch, the others are written too, to column 0. `ranks` and `columns` start as zeros.
+    The other followers close up at the end. Returns where they begin, and the columns in use.
+    To spare a branch, they are written too, to column 0. `ranks` and `columns` start as zeros.
     """
     first = len(followers)
     for i in range(len(followers)):

@@ -3,6 +3,7 @@
 import tempfile
 import threading
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import xxhash
 
 from genomill.compute.arrays import Array
 from genomill.compute.threads import thread_map
+from genomill.io.ahead import open_ahead
 from genomill.io.compressed import DamagedFileError
 from genomill.io.discovery import InputFile
 from genomill.io.reads import read_blocks
@@ -86,7 +88,7 @@ def _count_part(part: Part, k: int, counter: KmerCounter, threads: int) -> None:
             write_counts(spilled[-1], counter.drain(threads), bases.totals)
 
         for file in part.files:
-            for block in read_blocks(file.path):
+            for block in read_blocks(file.path, opener=partial(open_ahead, threads=threads)):
                 for codes in bases.pieces(block):
                     if not counter.has_room(codes):
                         spill()

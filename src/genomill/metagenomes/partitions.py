@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from genomill import __version__
 from genomill.compute.arrays import Array
 from genomill.compute.threads import even_ranges, map_ranges
 from genomill.config.metagenomes import MetagenomeSettings
@@ -46,7 +47,7 @@ def sum_pairs(
     threads = max(min(context.job_threads, (settings.memory_mb - INTERPRETER_MB) // thread_mb), 1)
     # Keys are hashes, so equal ranges hold equal shares of every sample's distinct k-mers.
     partitions = even_ranges(4**settings.k, context.job_count(seconds, threads))
-    inputs = digest_of(paths, settings.min_count, [array.tolist() for array in measures])
+    inputs = digest_of(__version__, paths, settings.min_count, [a.tolist() for a in measures])
     targets = [unfinished / f"{digest_of(inputs, keys)}.sums.h5" for keys in partitions]
     call = partial(sweep_partition, paths, kept / 4**settings.k, settings.min_count, measures)
     seconds = seconds / len(partitions) + len(paths) * threads * _SECONDS_A_FILE

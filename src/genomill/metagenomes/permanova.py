@@ -1,20 +1,21 @@
 """Test how much of the distances a column of the sample sheet explains."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from genomill.compute.arrays import Array
 from genomill.compute.jit import kernel
+from genomill.errors import GenomillError
+from genomill.io.tables import Table
 from genomill.metagenomes.samples import Sample
 
 PERMUTATIONS = 999
 _MOST_NUMBERED_GROUPS = 10
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?")
 _AT_A_TIME = 64
 
 
@@ -39,17 +40,31 @@ class Permanova(NamedTuple):
 
 
 def columns_of(samples: Sequence[Sample]) -> list[Column]:
+    names = dict.fromkeys(name for sample in samples for name in sample.metadata)
+    return [_column(name, [sample.metadata.get(name) for sample in samples]) for name in names]
+
+
+def _column(name: str, cells: list[str | None]) -> Column:
     """A column of numbers is a measurement unless its few values look like the names of groups."""
-    columns = []
-    for name in dict.fromkeys(name for sample in samples for name in sample.metadata):
-        cells = [sample.metadata.get(name) for sample in samples]
-        known = list(filter(None, cells))
-        numbers = None
-        varied = len(set(known)) > min(_MOST_NUMBERED_GROUPS, len(known) / 2)
-        if varied and all(map(_NUMBER.fullmatch, known)):
-            numbers = np.array([(cell or "nan").replace(",", ".") for cell in cells], float)
-        columns.append(Column(name, cells, numbers))
-    return columns
+    table = Table(Path(), [name], [[cell or ""] for cell in cells], [0] * len(cells))
+    try:
+        numbers = np.array(table.numbers(0), float)
+    except GenomillError:
+        return Column(name, cells, None)
+    known = np.isfinite(numbers)
+    if len(np.unique(numbers[known])) <= min(_MOST_NUMBERED_GROUPS, known.sum() / 2):
+        return Column(name, cells, None)
+    numbers[~known] = np.nan
+    return Column(name, [c if ok else None for c, ok in zip(cells, known, strict=True)], numbers)
+
+
+def _doubtful_spellings(labels: Sequence[str]) -> str | None:
+    """Gut and gut are likely one group, and AA and Aa two."""
+    spellings: dict[str, str] = {}
+    for label in labels:
+        if (other := spellings.setdefault(label.casefold().rstrip("."), label)) != label:
+            return f"{other!r} and {label!r} may be one group; spell them alike or further apart"
+    return None
 
 
 def permanova(distances: Array, column: Column) -> Permanova:
@@ -58,9 +73,13 @@ def permanova(distances: Array, column: Column) -> Permanova:
     count, measured = len(rows), column.numbers is not None
     if column.numbers is None:
         cells = [column.cells[row] for row in rows]
-        _, groups, sizes = np.unique(np.array(cells, str), return_inverse=True, return_counts=True)
+        labels, groups, sizes = np.unique(
+            np.array(cells, str), return_inverse=True, return_counts=True
+        )
         loads, terms = 1 / np.sqrt(sizes[groups]), len(sizes) - 1
         result = Permanova(column.name, "groups", count, len(sizes))
+        if doubt := _doubtful_spellings(labels.tolist()):
+            return result._replace(note=doubt)
     else:
         groups, loads = (
             np.zeros(count, np.int64),

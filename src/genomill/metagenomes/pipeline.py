@@ -28,6 +28,8 @@ def tasks(context: Context) -> list[Task]:
     listed = {os.path.abspath(file.path) for sample in named for file in sample.files}
     found = find_files(settings.paths, READ_SUFFIXES, context.own_folders)
     files = [file for file in found if os.path.abspath(file.path) not in listed]
+    if context.dry_run:
+        _say_grouping(all_samples(named, files))
     steps = partial(_steps, named, files, settings, context)
     return [Task(TASK, steps, settings.model_dump(mode="json"), inputs=[named, files])]
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import closing
@@ -25,7 +26,8 @@ MAX_SAMPLES = 5000
 
 _LANE = re.compile(r"_L00\d(?=$|[_.])")
 # The last of each, and _R1 before _1: patient_1_R1 is a mate of patient_1_R2.
-_MATES = (re.compile(r".*(_R[12](?:_001)?)(?=$|[_.])"), re.compile(r".*(_[12])(?=$|[_.])"))
+_MATE = re.compile(r".*(_R[12](?:_001)?)(?=$|[_.])")
+_NUMBERED_MATE = re.compile(r".*(_[12])(?=$|[_.])")
 _MATE_IN_ID = re.compile(rb"/[12]$|(?<=\d)\.[12]$")
 
 
@@ -52,19 +54,23 @@ def sheet_samples(path: Path) -> list[Sample]:
                 )
     samples = []
     for name, rows in rows_of.items():
-        cells = {
-            column: dict.fromkeys(sheet.metadata[row][column] for row in rows.values())
+        metadata = {
+            column: joined
             for column in sheet.metadata[0]
+            if (joined := _joined(sheet.metadata[row][column] for row in rows.values()))
         }
-        known = {column: [*filter(_is_known, values)] for column, values in cells.items()}
-        metadata = {column: ", ".join(values) for column, values in known.items() if values}
         samples.append(Sample(name, tuple(sheet.files[row] for row in rows.values()), metadata))
     return samples
 
 
-def _is_known(cell: str) -> bool:
-    # "None" and "-" are groups in a column such as treatment.
-    return cell.casefold() in ("none", "-") or not is_missing(cell)
+def _joined(cells: Iterable[str]) -> str:
+    """The different values among one sample's cells of a column."""
+    values: dict[str, str] = {}
+    for cell in (unicodedata.normalize("NFKC", cell) for cell in cells):
+        # "None" and "-" are groups in a column such as treatment.
+        if cell.casefold() in ("none", "-") or not is_missing(cell):
+            values.setdefault(cell.casefold(), cell)
+    return ", ".join(values.values())
 
 
 def all_samples(named: Sequence[Sample], files: Sequence[InputFile]) -> list[Sample]:
@@ -98,9 +104,10 @@ class _Name:
     def of(cls, file: InputFile, stems: set[str]) -> "_Name":
         stem = _stem(file)
         lane = _LANE.search(stem)
-        mate = _MATES[0].match(stem) or _MATES[1].match(stem)
-        if mate and f"{stem[: mate.start(1)]}_3{stem[mate.end(1) :]}" in stems:
-            mate = None  # a series, whose members may well number their reads alike
+        number = _NUMBERED_MATE.match(stem)
+        if number and f"{stem[: number.start(1)]}_3{stem[number.end(1) :]}" in stems:
+            number = None  # a series, whose members may well name their reads alike
+        mate = _MATE.match(stem) or number
         lanes, mates = lane.span() if lane else (0,), mate.span(1) if mate else (0,)
         return cls(file, stem, range(*lanes), range(*mates))
 
