@@ -14,7 +14,14 @@ TARGETS = {"species": (4, 100 * 1024), "tqmd": (2.5, 2.2 * 1024**2)}  # speed, b
 
 
 def command(genomes: Path, preset: str) -> Command:
-    return [GENOMILL, "dereplicate", genomes, f"--preset={preset}", f"--cores={CORES}"]
+    return [
+        GENOMILL,
+        "dereplicate",
+        genomes,
+        f"--preset={preset}",
+        "--no-checks",
+        f"--cores={CORES}",
+    ]
 
 
 def mash(genomes: Path) -> list[Command]:
