@@ -84,20 +84,19 @@ def list_blobs(folder: Path) -> dict[str, Blob]:
     blobs: dict[str, Blob] = {}
     for shard in sorted(folder.glob("[0-9a-f]" * 32 + ".h5")):
         with suppress(DamagedStoreError, FileNotFoundError), read_hdf5(shard) as file:
-            blobs |= _blobs(file, shard)
+            blobs |= _blobs(file)
     return blobs
 
 
-def blobs_in(path: Path) -> dict[str, Blob] | None:
-    """The arrays of a stored file by checksum, or None if it is not a shard."""
-    with read_hdf5(path) as file:
-        is_shard = getattr(file.get("index"), "dtype", None) == _INDEX
-        return _blobs(file, path) if is_shard else None
+def blobs_in(file: h5py.File) -> dict[str, Blob]:
+    """The arrays of a stored file by name, if a ShardWriter has put any into it."""
+    is_shard = getattr(file.get("index"), "dtype", None) == _INDEX
+    return _blobs(file) if is_shard else {}
 
 
-def _blobs(file: h5py.File, shard: Path) -> dict[str, Blob]:
-    name = str(shard)
-    return {checksum.decode(): Blob(name, *place) for checksum, *place in file["index"][:].tolist()}
+def _blobs(file: h5py.File) -> dict[str, Blob]:
+    shard = file.filename
+    return {name.decode(): Blob(shard, *place) for name, *place in file["index"][:].tolist()}
 
 
 class ShardWriter:

@@ -1,0 +1,96 @@
+"""List a store's files, and tell genomill's own from all others."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from enum import Enum, auto
+from pathlib import Path
+from typing import NamedTuple
+
+import h5py
+import numpy as np
+
+from genomill.io.atomic import PARTIAL_SUFFIX
+from genomill.store.files import (
+    DAMAGED_SUFFIX,
+    MARKER,
+    DamagedStoreError,
+    is_stored_hdf5,
+    read_hdf5,
+)
+from genomill.store.shards import blobs_in
+
+_CHECKSUM = "[0-9a-f]{32}"
+# Paths within the store. Downloads (ncbi/, stream/) are inputs, and match none of these.
+_MADE = "(genomes|pairs|metagenomes|nanopore|variants)"
+_HDF5 = re.compile(rf"{_MADE}/(.+/)?{_CHECKSUM}(\.\w+)*\.h5")
+_COHORT = re.compile(
+    rf"variants/{_CHECKSUM}\.v\d+/(header\.json|samples\.parquet|sections/\d{{5,}}\.json"
+    r"|variants/\d{5,}-\d{5,}\.parquet|genotypes/\d{5,}-\d{5,}\.planes)"
+)
+_PARTIAL = re.compile(rf"{_MADE}/(.+/)?\.{_CHECKSUM}{re.escape(PARTIAL_SUFFIX)}")
+
+
+class Kind(Enum):
+    HDF5 = auto()
+    COHORT = auto()
+    LEFTOVER = auto()  # half-written by a killed job, or set aside as damaged
+    FOREIGN = auto()  # not known to be ours, and so never touched
+
+
+class Item(NamedTuple):
+    name: str  # the path within the store
+    kind: Kind
+    size: int
+    mtime: float
+
+
+def inventory(store: Path) -> Iterator[Item]:
+    """Every file in the store's visible folders. Links and stores within it are not entered."""
+    for folder, subfolders, files in os.walk(store):
+        subfolders[:] = sorted(
+            name
+            for name in subfolders
+            if not name.startswith(".") and not os.path.exists(os.path.join(folder, name, MARKER))
+        )
+        for file in sorted(files) if folder != str(store) else ():
+            path = Path(folder, file)
+            with suppress(FileNotFoundError):  # a live run has renamed it
+                name, status = str(path.relative_to(store)), path.lstat()
+                yield Item(name, _kind(path, name), status.st_size, status.st_mtime)
+
+
+def damaged_files(store: Path) -> Iterator[str]:
+    """Read every HDF5 file through, and set aside and name those that fail their checks."""
+    for item in inventory(store):
+        if item.kind is Kind.HDF5:
+            try:
+                _read_through(store / item.name)
+            except DamagedStoreError:
+                yield item.name
+
+
+def _kind(path: Path, name: str) -> Kind:
+    if path.is_symlink() or not path.is_file():
+        return Kind.FOREIGN
+    sound = name.removesuffix(DAMAGED_SUFFIX)
+    was_set_aside = sound != name and (_HDF5.fullmatch(sound) or _COHORT.fullmatch(sound))
+    if was_set_aside or _PARTIAL.fullmatch(name):
+        return Kind.LEFTOVER
+    if _HDF5.fullmatch(name) and is_stored_hdf5(path):
+        return Kind.HDF5
+    return Kind.COHORT if _COHORT.fullmatch(name) else Kind.FOREIGN
+
+
+def _read_through(path: Path) -> None:
+    def read(_name: str, node: h5py.HLObject) -> None:
+        if isinstance(node, h5py.Dataset) and node.fletcher32:
+            for chunk in node.iter_chunks() if node.size else ():
+                node[chunk]
+
+    with read_hdf5(path) as file:
+        file.visititems(read)
+        blobs = blobs_in(file)
+    for blob in blobs.values():
+        blob.read(np.uint8)
