@@ -1,23 +1,26 @@
 """A small project, a run that a test can disturb, and the services of .ci/setup/cluster.sh."""
 
 import os
+import re
 import signal
 import subprocess
 import tempfile
 import time
 import uuid
+from collections import Counter
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 import sqlalchemy as sa
 
+from genomill.metagenomes.example import write_example as example_reads
 from tests.in_process import write_families
 from tests.support import BIN, ROOT, Project, need
 
 SERVICES = ROOT / "tests/services"
 GENOMES = {"paths": ["genomes"], "checks": []}
-# Packs of 3 take several rounds. The exact distance keeps a job's start short.
+# Packs of 4 take three rounds. The exact distance keeps a job's start short.
 ROUNDS = {"main": {"preset": "tqmd", "k": 11, "threshold": 0.6, "pack_size": 4}}
 
 
@@ -27,6 +30,21 @@ def small_project(folder, **sections):
     write_families(project.folder / "genomes", [9, 3])
     project.configure(**{"genomes": GENOMES, "dereplicate": ROUNDS, **sections})
     return project
+
+
+def two_pipelines(folder, **sections):
+    """Every stage is a job, and the k-mers of the samples are compared in several partitions."""
+    project = small_project(folder)
+    reads = example_reads(project.folder)
+    jobs = {"inline_seconds": 0, "threads": 2}
+    project.configure(genomes=GENOMES, dereplicate=ROUNDS, metagenomes=reads, jobs=jobs, **sections)
+    return project
+
+
+def jobs_run(project):
+    """How many jobs each rule had, by Snakemake's own log."""
+    text = "".join(log.read_text() for log in project.folder.glob(".snakemake/log/*"))
+    return Counter(re.findall(r"Finished jobid: \d+ \(Rule: (\w+)\)", text))
 
 
 @cache
@@ -121,6 +139,13 @@ class Cluster:
 
     def release(self, job):
         self.ask(*(("qrls",) if self.name == "sge" else ("scontrol", "release")), job)
+
+    def starve(self, job):
+        """Leave a waiting job less memory than Python needs."""
+        if self.name == "sge":
+            self.ask("qalter", "-l", "h_vmem=40M", job)
+        else:
+            self.ask("scontrol", "update", f"job={job}", "MinMemoryNode=10")
 
     def remove(self, job):
         self.ask("qdel" if self.name == "sge" else "scancel", job)

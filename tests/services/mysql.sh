@@ -23,8 +23,9 @@ start)
         for _ in {1..300}; do sql 'SELECT 1' &>/dev/null && break; sleep 0.2; done
     fi
     sql "CREATE DATABASE IF NOT EXISTS test;
-         CREATE USER IF NOT EXISTS test@'127.0.0.1' IDENTIFIED BY 'hush@Quiet7';
-         GRANT ALL ON \`test%\`.* TO test@'127.0.0.1'" || { tail "$dir/log" >&2; exit 1; }
+         CREATE USER IF NOT EXISTS test@'127.0.0.1' IDENTIFIED BY 'hush@Quiet7',
+             test@localhost IDENTIFIED BY 'hush@Quiet7';
+         GRANT ALL ON \`test%\`.* TO test@'127.0.0.1', test@localhost" || { tail "$dir/log" >&2; exit 1; }
     printf 'export MYSQL_STATE=%q MYSQL_URL=%q\n' "$dir" "mysql://test:hush%40Quiet7@127.0.0.1:$port/test"
     ;;
 stop)

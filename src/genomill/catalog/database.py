@@ -1,6 +1,8 @@
 """Connect to the catalogue and bring its tables up to date."""
 
 import os
+import re
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -78,6 +80,7 @@ class Catalog:
             try:
                 return self._engine.connect()
             except OperationalError:
+                print(f"Waiting for the catalogue {self} to answer", file=sys.stderr, flush=True)
                 time.sleep(pause)
         return self._engine.connect()
 
@@ -139,13 +142,13 @@ class Catalog:
 def _parse(text: str) -> sa.URL:
     """No message quotes the URL, since a misread part of it may be the password."""
     expected = "expected a URL such as mysql://user:password@host/name or sqlite:///file"
+    if not text.startswith("sqlite") and re.search(r"://[^:/]*:[^@]*@.*@", text):
+        raise SettingsError("database: write an @ in the password as %40")
     try:
         url = sa.make_url(text.strip())
     except (ArgumentError, ValueError):
         raise SettingsError(f"database: {expected}") from None
     backend = url.get_backend_name()
-    if backend != "sqlite" and "@" in f"{url.host}{url.database}{''.join(url.query)}":
-        raise SettingsError("database: write an @ in the password as %40")
     if backend not in ("sqlite", "mysql", "mariadb") or url.database in (None, "", ":memory:"):
         raise SettingsError(f"database: {expected}")
     return url

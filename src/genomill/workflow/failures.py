@@ -42,6 +42,7 @@ class Failures:
         self.show_progress = False
 
     def watch(self, logger: logging.Logger) -> None:
+        logging.raiseExceptions = False  # a log on a full disk would bury the cause in tracebacks
         logger.addFilter(self._note)
         for handler in logger.handlers:
             if handler.name == "DefaultStreamHandler":

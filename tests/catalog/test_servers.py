@@ -1,0 +1,200 @@
+"""The catalogue on a real MariaDB and a real MySQL, beside SQLite."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from pydantic import SecretStr
+
+from genomill.catalog import exports, records
+from genomill.catalog.database import FORMAT_VERSION, Catalog
+from genomill.catalog.models import Base
+from genomill.errors import GenomillError, SettingsError
+from genomill.io.discovery import InputFile
+from tests.cluster.support import (
+    SERVICES,
+    Running,
+    files_holding,
+    local_tables,
+    new_database,
+    small_project,
+)
+
+# One test stops MariaDB, so all that use it take turns.
+pytestmark = pytest.mark.xdist_group("mariadb")
+NAMES = ["a", "A", "a ", "007", "Ünï 🧬", "x'; DROP TABLE runs; --", "%s\\"]
+
+
+@pytest.fixture(params=["sqlite", "mariadb", "mysql"])
+def url(request, tmp_path):
+    is_file = request.param == "sqlite"
+    return f"sqlite:///{tmp_path}/c.sqlite" if is_file else new_database(request.param)
+
+
+def recorded_and_exported(url):
+    metrics = {"zeta": 0.1 + 0.2, "a": 2**53 + 1, "tiny": 5e-324, "whole": 1.0, "none": None}
+    files = {InputFile(f"/{name}", 2**40, 2**62): f"{row:032}" for row, name in enumerate(NAMES)}
+    with Catalog(SecretStr(url)).transaction() as connection:
+        for _ in range(2):
+            records.remember_checksums(connection, "genome", files)
+            records.record_genomes(
+                connection,
+                [
+                    {"name": name, "path": f"/{name}", "checksum": "0" * 32, "metrics": metrics}
+                    | {"annotations": {"long": name * 70_000, "b": name}}
+                    for name in NAMES
+                ],
+            )
+        records.record_run(
+            connection,
+            pipeline="dereplicate",
+            name="Main",
+            results=Path("/results"),
+            key="k",
+            settings=metrics,
+            summary={"nan": float("nan")},
+            samples=[(name, metrics | {"nan": float("nan")}) for name in NAMES],
+            memberships=[
+                {"genome": name, "representative": "a", "rank": rank, "checksum": "0" * 32}
+                | {"distance": 1 / 3 / rank if rank else float("nan")}
+                for rank, name in enumerate(NAMES)
+            ],
+        )
+        assert records.known_checksums(connection, "genome", files) == files
+        tables = (exports.genomes, exports.metrics, exports.clusters, exports.samples)
+        runs = [row[:3] + row[4:] for row in exports.runs(connection)[1]]  # but the time
+        return repr([runs, *(table(connection) for table in tables)])
+
+
+@pytest.mark.parametrize("server", ["mariadb", "mysql"])
+def test_a_server_gives_back_what_sqlite_does(server, tmp_path):
+    expected = recorded_and_exported(f"sqlite:///{tmp_path}/c.sqlite")
+    assert "0.30000000000000004" in expected
+    assert recorded_and_exported(new_database(server)) == expected
+
+
+def test_projects_that_start_and_record_together(url):
+    # Processes, since Alembic keeps its state in a module.
+    program = """
+import random, sys
+import alembic.command
+from genomill.catalog import database, records
+from genomill.io.discovery import InputFile
+catalog, files = database.Catalog(), [InputFile(f"/{row}", 1, 1) for row in range(2000)]
+print(flush=True)
+sys.stdin.read()
+for _ in range(3):
+    with catalog.transaction() as connection:
+        records.known_checksums(connection, "genome", files)
+        records.remember_checksums(connection, "genome", dict.fromkeys(random.sample(files, 1500), "c"))
+"""
+    environment, pipe = os.environ | {"GENOMILL_DATABASE": url}, subprocess.PIPE
+    projects = [
+        subprocess.Popen([sys.executable, "-c", program], env=environment, stdin=pipe, stdout=pipe)
+        for _ in range(3)
+    ]
+    for project in projects:
+        project.stdout.readline()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(subprocess.Popen.communicate, projects))
+    assert [project.returncode for project in projects] == [0, 0, 0]
+
+
+def test_a_first_run_that_died_among_its_tables(url):
+    class Death(BaseException):
+        pass
+
+    def die(_connection, _cursor, statement, *_rest):
+        if "CREATE TABLE IF NOT EXISTS runs" in statement:
+            raise Death
+
+    sa.event.listen(sa.Engine, "before_cursor_execute", die)
+    try:
+        with pytest.raises(Death), Catalog(SecretStr(url)).transaction():
+            pass
+    finally:
+        sa.event.remove(sa.Engine, "before_cursor_execute", die)
+    with Catalog(SecretStr(url)).transaction() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+        connection.execute(sa.text("UPDATE alembic_version SET version_num = '99'"))
+    with (
+        pytest.raises(GenomillError, match=f"version 99.*version {FORMAT_VERSION}"),
+        Catalog(SecretStr(url)).transaction(),
+    ):
+        pass
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "mysql://me:hush@Quiet7@127.0.0.1/name",
+        "mysql://me:hush@Quiet7/x@127.0.0.1/name",
+        "mysql://me:hush@x/y?Quiet7@127.0.0.1/name",
+        "mysql://me:Quiet7/name",
+        "mysql://me:Quiet7@127.0.0.1",
+        "mysql+absent://me:Quiet7@127.0.0.1/name",
+        "postgresql://me:Quiet7@127.0.0.1/name",
+        "me:Quiet7@127.0.0.1/name",
+        "sqlite://",
+    ],
+)
+def test_a_mistaken_url_is_explained_without_quoting_it(text):
+    with pytest.raises(SettingsError) as refusal, Catalog(SecretStr(text)).transaction():
+        pass
+    assert str(refusal.value).startswith("database: ")
+    assert "Quiet7" not in str(refusal.value)
+
+
+def test_a_wrong_password_ends_the_run_before_any_work(tmp_path):
+    project = small_project(tmp_path)
+    project.environment["GENOMILL_DATABASE"] = new_database("mariadb").replace("Quiet7", "Wrong7")
+    output = project.fails("run")
+    assert output.startswith("Error: the catalogue mysql://127.0.0.1")
+    assert "Access denied" in output
+    assert "Wrong7" not in output
+    assert files_holding(tmp_path, "Wrong7") == []
+
+
+def test_two_projects_share_a_store_and_a_catalogue_at_once(tmp_path):
+    shared = {"store": str(tmp_path / "store"), "database": new_database("mariadb")}
+    one, two = (small_project(tmp_path / name, **shared) for name in ("one", "two"))
+    with Running(one) as first, Running(two) as second:
+        assert "Quiet7" not in first.finish() + second.finish()
+    assert one.tables() == two.tables() == local_tables()
+    assert one.genomill("catalog", "runs").count("\tdereplicate\t") == 2
+    assert {Path(file).name for file in files_holding(tmp_path, "Quiet7")} == {"config.yaml"}
+
+
+def test_the_server_goes_away_in_mid_run(tmp_path):
+    def server(action):
+        script = [SERVICES / "mariadb.sh", action, os.environ["MARIADB_STATE"]]
+        subprocess.run(script, check=True, capture_output=True)
+
+    patient, failing = (
+        small_project(tmp_path / name, database=new_database("mariadb")) for name in ("a", "b")
+    )
+    try:
+        with Running(patient) as waits:
+            waits.wait_for("Reading")
+            with waits.paused(), Running(failing) as fails:
+                fails.wait_for("Reading")
+                with fails.paused():
+                    server("stop")
+                output = fails.finish(status=1)
+            waits.wait_for("Waiting for the catalogue")
+            server("start")
+            waits.finish()
+    finally:
+        server("start")
+    assert "Error: the catalogue mysql://127.0.0.1" in output
+    assert "Step: genomes. Log: " in output
+    assert "Quiet7" not in output
+    assert files_holding(failing.folder / "logs", "Quiet7") == []
+    failing.genomill("run")
+    assert failing.tables() == patient.tables() == local_tables()

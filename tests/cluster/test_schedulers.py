@@ -1,0 +1,152 @@
+"""Against a real Grid Engine and a real Slurm."""
+
+import os
+import re
+import signal
+
+import pytest
+import yaml
+
+from tests.cluster.support import (
+    Cluster,
+    Running,
+    files_holding,
+    jobs_run,
+    local_tables,
+    new_database,
+    small_project,
+    wait_until,
+)
+from tests.support import BIN
+
+
+@pytest.fixture(
+    params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in ("sge", "slurm")]
+)
+def cluster(request):
+    cluster = Cluster(request.param)
+    yield cluster
+    for job in cluster.queued():
+        cluster.remove(job)
+    wait_until(lambda: not cluster.queued())
+
+
+def held_project(folder, cluster, **site):
+    """Its jobs wait in the queue until the test releases them."""
+    return small_project(folder, cluster={"options": [cluster.hold], **site}, jobs={"threads": 2})
+
+
+def next_job(run, cluster, *earlier):
+    return run.wait_for(lambda: sorted(set(cluster.queued()) - set(earlier)))[0]
+
+
+def memory_asked(cluster, job):
+    amount, unit = re.search(
+        r"(?:h_vmem|MinMemoryNode)=([\d.]+)([MG])", cluster.describe(job)
+    ).groups()
+    return float(amount) * (1024 if unit == "G" else 1)
+
+
+def test_a_removed_job_and_one_over_its_limit_are_retried_with_more(cluster, tmp_path):
+    queue = {"sge": "all.q", "slurm": "main"}[cluster.name]
+    project = held_project(tmp_path, cluster, queue=queue, account="lab7")
+    with Running(project, *cluster.command, "--latency-wait=3") as run:
+        first = next_job(run, cluster)
+        asked, description = memory_asked(cluster, first), cluster.describe(first)
+        cluster.remove(first)
+
+        second = next_job(run, cluster, first)
+        asked_again = memory_asked(cluster, second)
+        cluster.starve(second)
+        cluster.release(second)
+
+        third = next_job(run, cluster, first, second)
+        asked_last = memory_asked(cluster, third)
+        cluster.release(third)
+        cluster.release(next_job(run, cluster, first, second, third))  # the first round
+        output = run.finish()
+    assert re.search(rf"(hard_queue_list: +|Partition=){queue}\b", description)
+    assert re.search(r"(account: +|Account=)lab7", description)
+    assert re.search(r"smp range: 2|CPUs/Task=2", description)
+    assert asked_last - asked_again == pytest.approx(2 * (asked_again - asked), abs=3)
+    assert asked_again > asked
+    assert output.count("Trying a job of prepare_genomes again") == 2
+    assert "Error" not in output
+    assert jobs_run(project)["cluster_pack"] == 1  # the two later rounds were small
+    assert project.tables() == local_tables()
+    assert not (project.folder / "logs").exists()
+
+
+def test_a_run_ends_well_after_every_way_of_stopping_it(cluster, tmp_path):
+    project = held_project(tmp_path, cluster)
+    with Running(project, *cluster.command, "--retries=0", "--latency-wait=3") as run:
+        job = next_job(run, cluster)
+        cluster.starve(job)
+        cluster.release(job)
+        output = run.finish(status=1)
+    assert re.search(rf"Error: the job prepare_genomes failed: it .*\[job {job}\]", output)
+    assert (project.folder / re.search(r"Log: (.*)\n$", output)[1]).stat().st_size
+
+    with Running(project, *cluster.command) as run:
+        next_job(run, cluster)
+        run.signal(signal.SIGINT)
+        assert run.finish(status=130).endswith("The same command goes on from here.\n")
+    assert cluster.queued() == []
+
+    with Running(project, *cluster.command) as run:
+        orphan = next_job(run, cluster)
+        run.signal(signal.SIGKILL)
+    with Running(project, *cluster.command) as run:
+        job = next_job(run, cluster, orphan)
+        assert cluster.queued() == [job]
+        cluster.release(job)
+        cluster.release(next_job(run, cluster, job))
+        run.finish()
+    assert project.tables() == local_tables()
+
+
+def test_what_the_site_refuses_is_shown(cluster, tmp_path):
+    never = {"sge": {"options": ["-l", "slots=99"]}, "slurm": {"queue": "brief"}}[cluster.name]
+    causes = {
+        "sge": ['unknown queue "absent"', "qsub: .*slots"],
+        "slurm": ["invalid partition specified: absent", r"never start \(PartitionTimeLimit\)"],
+    }
+    for site, cause in zip([{"queue": "absent"}, never], causes[cluster.name], strict=True):
+        project = small_project(tmp_path, cluster=site)
+        output = project.call(*cluster.command, "--retries=0", status=1)
+        assert re.search(f"Error: the job prepare_genomes failed: .*{cause}", output), output
+        assert "Traceback" not in output
+        assert cluster.queued() == []
+
+
+@pytest.mark.xdist_group("sge")
+def test_a_job_sees_no_password(tmp_path):
+    cluster, url = Cluster("sge"), new_database("mysql")
+    # The cluster has a network of its own.
+    url = re.sub(r"@[\d.:]+", "@localhost", url) + f"?unix_socket={os.environ['MYSQL_STATE']}/sock"
+    project = held_project(tmp_path, cluster)
+    project.environment |= {"GENOMILL_DATABASE": url, "MY_COPY": url, "HARMLESS": "passed-on"}
+    with Running(project, *cluster.command, "--verbose") as run:
+        description = cluster.describe(next_job(run, cluster))
+        assert files_holding(project.folder, "--target-jobs")  # the job's script is there
+        assert files_holding(project.folder, "Quiet7") == []
+        run.signal(signal.SIGINT)
+        assert "Quiet7" not in run.finish(status=130)
+    assert "passed-on" in description
+    assert "Quiet7" not in description
+
+
+@pytest.mark.xdist_group("slurm")
+def test_a_profile_of_the_user_with_a_stock_executor(tmp_path):
+    project = small_project(tmp_path)
+    profile = {
+        "executor": "cluster-generic",
+        "cluster-generic-submit-cmd": "sbatch --parsable -o /dev/null --mem {resources.mem_mb}",
+        "jobs": 2,
+        "seconds-between-status-checks": 1,
+    }
+    (project.folder / "mine").mkdir()
+    (project.folder / "mine/config.yaml").write_text(yaml.safe_dump(profile))
+    project.call(*Cluster("slurm").prefix, BIN / "genomill", "run", "--profile", "mine")
+    assert jobs_run(project)["prepare_genomes"] == 1
+    assert project.tables() == local_tables()

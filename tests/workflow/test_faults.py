@@ -1,0 +1,160 @@
+"""A failed run says why, leaves no half-written table, and ends well when it is run again."""
+
+import re
+import signal
+import subprocess
+
+import psutil
+import pytest
+
+from tests.cluster.support import Running, files_holding, local_tables, small_project
+from tests.support import BIN, ROOT, need
+
+AS_JOBS = ("--config", "jobs={inline_seconds: 0}")
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A file system, and a function that leaves it so many bytes free."""
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=200m", "tmpfs", disk]
+    need(subprocess.run(mount, capture_output=True).returncode == 0, "the right to mount")
+
+    def leave_free(size):
+        size += psutil.disk_usage(disk).used
+        subprocess.run(["mount", "-o", f"remount,size={size}", disk], check=True)
+
+    yield disk, leave_free
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_full_disk(small_disk):
+    disk, leave_free = small_disk
+    project, causes = small_project(disk), []
+    # It fills at the lock, in the catalogue, in a job's shard, and at the report.
+    for free, options in [(0, ()), (24_000, ()), (1_000_000, AS_JOBS), (6_700_000, ())]:
+        leave_free(free)
+        causes.append(project.fails("run", "--cores=1", *options).rpartition("Error: ")[2])
+        assert project.tables().items() <= local_tables().items()
+    assert re.match(r".*/lock/.*: No space left on device", causes[0])
+    assert re.match(r"the catalogue .*: database or disk is full", causes[1])
+    assert re.match(r"the job prepare_genomes failed: store/.*\.h5: No space .*\nLog: ", causes[2])
+    assert re.match(r"dereplicate/main failed: .*report.html: No space left", causes[3])
+    leave_free(100_000_000)
+    project.genomill("run", "--cores=1")
+    assert project.tables() == local_tables()
+    assert list(disk.rglob("*.partial")) == []
+
+
+@pytest.mark.parametrize("damage", ["a changed byte", "cut short"])
+def test_a_damaged_shard(tmp_path, damage):
+    project = small_project(tmp_path)
+    project.genomill("run")
+    (shard,) = project.folder.glob("store/genomes/bitmap*/*.h5")
+    content = bytearray(shard.read_bytes())
+    if damage == "cut short":  # seen when the store is listed, and so mended at once
+        shard.write_bytes(content[: len(content) // 2])
+    else:
+        content[len(content) // 2] ^= 1
+        shard.write_bytes(content)
+        message = project.fails("run", "--forceall")
+        assert f"{shard.name}: damaged, and set aside; run again" in message
+        assert "Step: dereplicate/main. Log: logs/" in message
+    project.genomill("run", "--forceall")
+    assert project.tables() == local_tables()
+    assert not shard.exists()
+
+
+def test_a_live_run_keeps_its_lock_and_its_store(tmp_path):
+    project = small_project(tmp_path)
+    with Running(project) as run:
+        run.wait_for("Reading")
+        with run.paused():
+            assert f"another run is using this folder (process {run.process.pid}" in project.fails(
+                "run"
+            )
+            assert f"in use by process {run.process.pid}" in project.fails("store", "free")
+        run.finish()
+    assert project.tables() == local_tables()
+
+
+def job_of(run):
+    children = psutil.Process(run.process.pid).children(recursive=True)
+    return [child for child in children if child.name().startswith("python")]
+
+
+def test_a_killed_job_is_named_or_retried(tmp_path):
+    project = small_project(tmp_path)
+    project.configure(genomes={"paths": ["genomes"], "checks": []}, jobs={"inline_seconds": 0})
+    outputs = []
+    for retries, status in [(0, 1), (1, 0)]:
+        with Running(project, BIN / "genomill", "run", f"--retries={retries}") as run:
+            run.wait_for(lambda run=run: job_of(run))[0].kill()
+            outputs.append(run.finish(status))
+    assert "Error: the job prepare_genomes failed: it was killed, perhaps for its" in outputs[0]
+    assert "Trying a job of prepare_genomes again" in outputs[1]
+    assert "Error" not in outputs[1]
+    assert project.tables().items() < local_tables().items()
+
+
+@pytest.mark.parametrize("options", [(), AS_JOBS])
+def test_ctrl_c(tmp_path, options):
+    project = small_project(tmp_path)
+    with Running(project, BIN / "genomill", "run", *options) as run:
+        run.wait_for(
+            (lambda: list(project.folder.glob("logs/*/*prepare*"))) if options else "Reading"
+        )
+        run.signal(signal.SIGINT)
+        assert "Error" not in run.finish(status=130)
+    assert [path for path in project.folder.glob(".genomill/*/*") if "kept" not in str(path)] == []
+    assert list(project.folder.glob("store/.running/*")) == []
+
+
+def test_bare_snakemake_ends_with_the_cause(tmp_path):
+    project = small_project(tmp_path)
+    (project.folder / "genomes/cut.fna.gz").write_bytes(b"\x1f\x8b\x08")
+    output = project.call(BIN / "snakemake", "-s", ROOT / "Snakefile", "--cores=1", status=1)
+    assert re.search(r"Error: 1 damaged genome file.*cut.fna.gz.*Step: genomes. Log", output, re.S)
+    assert "Traceback" not in output
+    assert "RuleException" not in output
+
+
+def test_errors_of_snakemake_itself_stay_visible(tmp_path):
+    project = small_project(tmp_path)
+    assert "nonsense" in project.genomill("run", "nonsense", status=1)
+    project.environment["PATH"] = str(BIN)
+    assert "sbatch is not installed here" in project.fails("run", "--profile=slurm", "--retries=0")
+
+
+def test_a_password_on_the_command_line_reaches_no_file(tmp_path):
+    project = small_project(tmp_path)
+    option = "database=mysql://me:Quiet7@127.0.0.1/x"
+    output = project.call(
+        BIN / "snakemake", "-s", ROOT / "Snakefile", "-c1", "-C", option, status=2
+    )
+    assert "Quiet7" not in output
+    assert files_holding(project.folder, "Quiet7") == []
+
+
+def test_nothing_is_left_in_the_cache_or_needed_of_a_home(tmp_path):
+    project = small_project(tmp_path / "project", genomes={"paths": ["absent"]})
+    (tmp_path / "tmp").mkdir()
+    (tmp_path / "file").touch()
+    for cache in ("cache", "file/below"):
+        project.environment |= {
+            "XDG_CACHE_HOME": f"{tmp_path}/{cache}",
+            "TMPDIR": f"{tmp_path}/tmp",
+        }
+        assert "absent: no such file or folder" in project.fails("run")
+    assert list(tmp_path.glob("cache/**/snakemake-runtime-cache/*")) == []
+    assert list(tmp_path.glob("tmp/*")) == []
+
+
+def test_newer_formats_are_refused_before_any_work(tmp_path):
+    project = small_project(tmp_path)
+    (project.folder / "store").mkdir()
+    (project.folder / "store/genomill-store.json").write_text('{"format_version": 7}')
+    for command in (["run"], ["store", "free"]):
+        assert re.search("store: has format version 7, .* version 1;", project.fails(*command))
+    assert [path.name for path in (project.folder / "store").iterdir()] == ["genomill-store.json"]
