@@ -2,7 +2,6 @@
 # envs/pin.py writes the pip section. genomill itself comes from the process that starts the jobs.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - mysqlclient==2.2.8

@@ -22,6 +22,9 @@ checkpoint plan:
         f"{LOG}.plan.log",
     retries: 0
     localrule: True
+    # It does not run in there. Naming it has it made before the first job is known.
+    conda:
+        "../envs/genomill.yaml"
     threads: lambda wildcards: session.cores()
     run:
         session.advance(wildcards, log[0])

@@ -1,0 +1,33 @@
+import os
+
+import pytest
+
+from genomill.errors import SettingsError
+from genomill.steps.tasks import Task
+from genomill.workflow.agenda import _needed_first
+from tests.cluster.support import small_project
+
+
+def ordered(**needs):
+    tasks = [Task(name, iter, needs=list(needed)) for name, needed in needs.items()]
+    return "".join(task.name for task in _needed_first(tasks))
+
+
+def test_a_task_follows_those_it_needs():
+    assert ordered(a="d", b="a", c="", d="", e="ad") == "dabce"
+
+
+@pytest.mark.parametrize(("needs", "message"), [("a", "need each other"), ("x", "not turned on")])
+def test_needs_that_cannot_be_met(needs, message):
+    with pytest.raises(SettingsError, match=message):
+        ordered(a="b", b=needs)
+
+
+def test_an_index_older_than_the_results_is_rewritten(tmp_path):
+    project = small_project(tmp_path)
+    project.genomill("run")
+    index = project.results / "index.html"
+    index.write_text("of the run before one that was killed")
+    os.utime(index, (0, 0))
+    assert "Nothing to do" in project.genomill("run")
+    assert "dereplicate/main" in index.read_text()
