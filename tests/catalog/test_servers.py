@@ -18,12 +18,15 @@ from genomill.catalog.models import Base
 from genomill.errors import GenomillError, SettingsError
 from genomill.io.discovery import InputFile
 from tests.cluster.support import (
+    MANY_JOBS,
     SERVICES,
     Running,
     files_holding,
+    jobs_run,
     local_tables,
     new_database,
     small_project,
+    two_pipelines,
 )
 
 # One test stops MariaDB, so all that use it take turns.
@@ -163,10 +166,13 @@ def test_a_wrong_password_ends_the_run_before_any_work(tmp_path):
 
 def test_two_projects_share_a_store_and_a_catalogue_at_once(tmp_path):
     shared = {"store": str(tmp_path / "store"), "database": new_database("mariadb")}
-    one, two = (small_project(tmp_path / name, **shared) for name in ("one", "two"))
+    one = two_pipelines(tmp_path / "one", **shared, jobs=MANY_JOBS)
+    two = two_pipelines(tmp_path / "two", **shared)
     with Running(one) as first, Running(two) as second:
         assert "Quiet7" not in first.finish() + second.finish()
-    assert one.tables() == two.tables() == local_tables()
+    assert one.tables() == two.tables() == local_tables(two_pipelines)
+    assert len(one.table("dereplicate/main/rounds.tsv")) >= 3
+    assert jobs_run(one)["sweep_partition"] >= 2
     assert one.genomill("catalog", "runs").count("\tdereplicate\t") == 2
     assert {Path(file).name for file in files_holding(tmp_path, "Quiet7")} == {"config.yaml"}
 

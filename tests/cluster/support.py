@@ -10,11 +10,13 @@ import uuid
 from collections import Counter
 from contextlib import contextmanager, suppress
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import sqlalchemy as sa
 
-from genomill.metagenomes.example import write_example as example_reads
+from genomill.config.settings import PIPELINES
 from tests.in_process import write_families
 from tests.support import BIN, ROOT, Project, need
 
@@ -22,6 +24,7 @@ SERVICES = ROOT / "tests/services"
 GENOMES = {"paths": ["genomes"], "checks": []}
 # Packs of 4 take three rounds. The exact distance keeps a job's start short.
 ROUNDS = {"main": {"preset": "tqmd", "k": 11, "threshold": 0.6, "pack_size": 4}}
+MANY_JOBS = {"inline_seconds": 0, "seconds": 0.014, "threads": 1}
 
 
 def small_project(folder, **sections):
@@ -33,11 +36,29 @@ def small_project(folder, **sections):
 
 
 def two_pipelines(folder, **sections):
-    """Every stage is a job, and the k-mers of the samples are compared in several partitions."""
+    """Three rounds of dereplication, and three samples whose k-mers take several partitions."""
     project = small_project(folder)
-    reads = example_reads(project.folder)
-    jobs = {"inline_seconds": 0, "threads": 2}
-    project.configure(genomes=GENOMES, dereplicate=ROUNDS, metagenomes=reads, jobs=jobs, **sections)
+    write_families(project.folder / "samples", [3], length=1_500_000, seed=1)
+    base = {"genomes": GENOMES, "dereplicate": ROUNDS, "metagenomes": {"paths": ["samples"]}}
+    project.configure(**base, **sections)
+    return project
+
+
+def assert_rounds_and_partitions(project):
+    """For `two_pipelines` with MANY_JOBS. The local run beside it has one partition and no job."""
+    assert len(project.table("dereplicate/main/rounds.tsv")) >= 3
+    assert jobs_run(project)["cluster_pack"] >= 3
+    assert jobs_run(project)["sweep_partition"] >= 2
+    assert project.tables() == local_tables(two_pipelines)
+
+
+def every_pipeline(folder, **sections):
+    """The data and settings of `genomill demo`."""
+    project = Project(folder)
+    for name in PIPELINES:
+        if find_spec(f"genomill.{name}") and find_spec(f"genomill.{name}.example"):
+            sections[name] = import_module(f"genomill.{name}.example").write_example(project.folder)
+    project.configure(**sections)
     return project
 
 
@@ -94,10 +115,14 @@ class Running:
     def wait_for(self, condition):
         """`condition` is a function, or text to be printed."""
         met = condition if callable(condition) else lambda: condition in self.output
-        wait_until(lambda: self.process.poll() is not None or met())
-        result = met()
-        assert result, self.output
-        return result
+
+        def outcome():
+            has_ended = self.process.poll() is not None
+            result = met()
+            assert result or not has_ended, self.output
+            return result
+
+        return wait_until(outcome)
 
     def signal(self, number):
         with suppress(ProcessLookupError):

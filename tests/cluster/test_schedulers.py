@@ -2,22 +2,27 @@
 
 import os
 import re
+import shutil
 import signal
 
 import pytest
 import yaml
 
 from tests.cluster.support import (
+    MANY_JOBS,
     Cluster,
     Running,
+    assert_rounds_and_partitions,
+    every_pipeline,
     files_holding,
     jobs_run,
     local_tables,
     new_database,
     small_project,
+    two_pipelines,
     wait_until,
 )
-from tests.support import BIN
+from tests.support import BIN, ROOT, Project
 
 
 @pytest.fixture(
@@ -45,6 +50,33 @@ def memory_asked(cluster, job):
         r"(?:h_vmem|MinMemoryNode)=([\d.]+)([MG])", cluster.describe(job)
     ).groups()
     return float(amount) * (1024 if unit == "G" else 1)
+
+
+def test_rounds_and_partitions_from_the_checkout(cluster, tmp_path):
+    project = two_pipelines(tmp_path / "a project's folder", jobs=MANY_JOBS)
+    command = [BIN / "snakemake", *cluster.options, "--directory", project.folder]
+    output = Project(ROOT).call(*cluster.prefix, *command)
+    assert output.count("Submitted job") == sum(
+        count for rule, count in jobs_run(project).items() if rule not in ("plan", "finish", "all")
+    )
+    assert_rounds_and_partitions(project)
+
+
+def test_every_pipeline(cluster, tmp_path):
+    """On Grid Engine every stage is a job, to try each kind under its limit on address space."""
+    jobs = {"inline_seconds": 0} if cluster.name == "sge" else {}
+    project = every_pipeline(tmp_path, jobs=jobs)
+    output = project.call(*cluster.command, "--retries=0")
+    assert output.count("Submitting") >= 5
+    assert project.tables() == local_tables(every_pipeline)
+
+    # Freeing keeps all that these tasks use, and knows every kind of file that they store.
+    stored = set(project.folder.glob("store/[!.]*/**/*.*"))
+    project.genomill("store", "free")
+    assert set(project.folder.glob("store/[!.]*/**/*.*")) == stored
+    shutil.rmtree(project.results)
+    project.genomill("store", "free")
+    assert list(project.folder.glob("store/[!.]*/*")) == []
 
 
 def test_a_removed_job_and_one_over_its_limit_are_retried_with_more(cluster, tmp_path):

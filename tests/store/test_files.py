@@ -77,3 +77,17 @@ def test_a_newer_shard_is_refused_and_a_stray_file_ignored(blob, tmp_path):
     with pytest.raises(GenomillError, match=r"version 9, .* version 1;"):
         list_blobs(tmp_path)
     assert sorted(tmp_path.iterdir()) == sorted([tmp_path / blob.shard, tmp_path / "mine.h5"])
+
+
+@pytest.mark.parametrize("sizes", [[0], [0, 5, 0], [3] * 40, [1 << 20, 7, 0, 1 << 21]])
+def test_hdf5_and_plain_reads_see_the_same_arrays(tmp_path, sizes):
+    rng = np.random.default_rng(1)
+    arrays = {f"{row:032}": rng.integers(0, 256, size, np.uint8) for row, size in enumerate(sizes)}
+    with write_shard(tmp_path) as shard:
+        for name, array in arrays.items():
+            shard.add(name, array)
+    blobs = list_blobs(tmp_path)
+    assert all(np.array_equal(blobs[name].read(np.uint8), arrays[name]) for name in arrays)
+    with h5py.File(next(tmp_path.iterdir())) as file:
+        blocks = [file["blocks"][name][:] for name in sorted(file["blocks"], key=int)]
+    assert np.array_equal(np.concatenate(blocks), np.concatenate([*arrays.values()]))

@@ -111,6 +111,23 @@ def test_ctrl_c(tmp_path, options):
     assert list(project.folder.glob("store/.running/*")) == []
 
 
+def test_a_ctrl_c_that_snakemake_swallows_is_repeated(tmp_path):
+    program = """
+import signal, time
+from snakemake.scheduling.job_scheduler import JobScheduler
+from genomill.cli import main
+def deaf_for_a_moment(*arguments):
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt:
+        time.sleep(60)
+        raise SystemError("no second interrupt")
+JobScheduler.job_selector = deaf_for_a_moment
+main(["run"])
+"""
+    assert "Interrupted" in small_project(tmp_path).call("python", "-c", program, status=130)
+
+
 def test_bare_snakemake_ends_with_the_cause(tmp_path):
     project = small_project(tmp_path)
     (project.folder / "genomes/cut.fna.gz").write_bytes(b"\x1f\x8b\x08")

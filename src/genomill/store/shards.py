@@ -18,6 +18,7 @@ from genomill.store.files import DamagedStoreError, create_hdf5, open_stored, re
 
 _INDEX = np.dtype([("checksum", "S32"), ("offset", "<u8"), ("size", "<u8"), ("check", "<u8")])
 _BLOCK_BYTES = 1 << 20
+_MOST_WRITES = 16  # for one block; more arrays than this are joined first
 
 
 class Blob(NamedTuple):
@@ -122,15 +123,27 @@ class ShardWriter:
         self._file.create_dataset("index", data=index, fletcher32=bool(self._index))
 
     def _write_block(self) -> None:
-        arrays = [array for _, array in self._waiting]
-        block = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
-        dataset = self._file.create_dataset(f"blocks/{len(self._index)}", data=block)
+        # HDF5 only reserves the room: its own write would hold a lock that all threads share.
+        early = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+        early.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+        name, shape = f"blocks/{len(self._index)}", (self._waiting_bytes,)
+        dataset = self._file.create_dataset(name, shape, np.uint8, dcpl=early, fill_time="never")
         offset = dataset.id.get_offset() or 0
+        arrays = [array for _, array in self._waiting]
+        pieces = arrays if len(arrays) <= _MOST_WRITES else [np.concatenate(arrays)]
+        _write_at(self._file.id.get_vfd_handle(), pieces, offset)
         for checksum, array in self._waiting:
             check = xxhash.xxh3_64_intdigest(array.data)
             self._index.append((checksum, offset, array.nbytes, check))
             offset += array.nbytes
         self._waiting, self._waiting_bytes = [], 0
+
+
+def _write_at(descriptor: int, arrays: Sequence[Array], offset: int) -> None:
+    for rest in arrays:
+        while len(rest):
+            size = os.pwrite(descriptor, rest.data, offset)
+            rest, offset = rest[size:], offset + size
 
 
 @contextmanager

@@ -40,6 +40,7 @@ class Failures:
         self._exceptions: dict[int | None, str] = {}  # the last of each thread
         self.exit_status = 1
         self.show_progress = False
+        self.is_stopping = False  # Snakemake has begun to cancel its jobs
 
     def watch(self, logger: logging.Logger) -> None:
         logging.raiseExceptions = False  # a log on a full disk would bury the cause in tracebacks
@@ -83,6 +84,8 @@ class Failures:
             self._failed_jobs[record.jobid] = self._failed_job(record)
         elif event == LogEvent.JOB_FINISHED:
             self._failed_jobs.pop(record.job_id, None)
+        elif text.startswith("Terminating processes on user request"):
+            self.is_stopping = True
         elif text.startswith("RuleException"):
             self._exceptions[record.thread] = text
         elif self._brief and (retried := re.match(r"Trying to restart job (\d+)", text)):

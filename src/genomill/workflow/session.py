@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import threading
 import time
 import uuid
 from contextlib import suppress
@@ -139,7 +140,7 @@ class Session:
             workflow.execution_settings.use_threads = True  # also under a user's workflow profile
             lock_project(settings.results)
             with suppress(ValueError):  # not the main thread
-                signal.signal(signal.SIGINT, _interrupt)
+                signal.signal(signal.SIGINT, self._interrupt)
         # Work in the main process would escape the conda environment that the user asked for.
         inline = not workflow.deployment_settings.deployment_method
         agenda = Agenda(context, force=workflow.dag_settings.forceall, inline=inline)
@@ -148,6 +149,19 @@ class Session:
         elif not is_dry:
             self._conclude(agenda)
         return agenda
+
+    def _interrupt(self, _signal: int, _frame: FrameType | None) -> None:
+        """Snakemake loses an interrupt at some moments, so it is repeated until it takes effect."""
+
+        def repeat() -> None:
+            if not self._failures.is_stopping:
+                os.kill(os.getpid(), signal.SIGINT)
+
+        interrupted.set()
+        reminder = threading.Timer(1, repeat)
+        reminder.daemon = True
+        reminder.start()
+        raise KeyboardInterrupt
 
     def _conclude(self, agenda: "Agenda") -> None:
         if self.request.settings is None:  # a one-line command knows only its own tasks
@@ -162,8 +176,3 @@ def _give_up(error: BaseException) -> NoReturn:
     """Snakemake would wrap an exception from the Snakefile in a traceback."""
     say(f"Error: {explain(error) or error}")
     leave(INTERRUPTED if isinstance(error, KeyboardInterrupt) else getattr(error, "exit_status", 1))
-
-
-def _interrupt(_signal: int, _frame: FrameType | None) -> None:
-    interrupted.set()
-    raise KeyboardInterrupt
