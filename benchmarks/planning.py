@@ -35,16 +35,7 @@ def write_files(folder: Path, count: int) -> None:
 def plan(folder: Path, scheduler: str) -> tuple[int, float, float]:
     """The number of jobs, and the seconds until they are known and until the queue is full."""
     started, jobs, planned, submitted = time.perf_counter(), 0, 0.0, 0
-    command = [
-        "timeout",
-        "--signal=INT",
-        "300",
-        GENOMILL,
-        "run",
-        "--verbose",
-        "--profile",
-        scheduler,
-    ]
+    command = [GENOMILL, "run", "--verbose", "--profile", scheduler]
     with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as run:
         assert run.stderr is not None
         for line in run.stderr:

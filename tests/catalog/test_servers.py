@@ -95,7 +95,8 @@ sys.stdin.read()
 for _ in range(3):
     with catalog.transaction() as connection:
         records.known_checksums(connection, "genome", files)
-        records.remember_checksums(connection, "genome", dict.fromkeys(random.sample(files, 1500), "c"))
+        some = dict.fromkeys(random.sample(files, 1500), "c")
+        records.remember_checksums(connection, "genome", some)
 """
     environment, pipe = os.environ | {"GENOMILL_DATABASE": url}, subprocess.PIPE
     projects = [

@@ -30,6 +30,7 @@ export HOME=/nonexistent
 python -c 'import MySQLdb, confluent_kafka, duckdb, pod5, pyhmmer, pysam, veryfasttree'
 pip freeze >versions.txt
 genomill run --profile slurm --retries 0 2>slurm.txt || true
+genomill dereplicate /not/bound 2>unbound.txt || true
 genomill run --cores 1
 """
 
@@ -64,6 +65,7 @@ def test_the_container_read_only_as_nobody_without_home_or_network(open_folder):
     )
     assert_rounds_and_partitions(project)
     assert "sbatch is not installed here" in (open_folder / "slurm.txt").read_text()
+    assert "--bind" in (open_folder / "unbound.txt").read_text()
     frozen = re.findall(r"(\S+)==(\S+)", (open_folder / "versions.txt").read_text())
     installed = {re.sub(r"[._]", "-", name.lower()): version for name, version in frozen}
     assert installed == pinned_versions()

@@ -138,15 +138,19 @@ def test_a_run_ends_well_after_every_way_of_stopping_it(cluster, tmp_path):
 
 
 def test_what_the_site_refuses_is_shown(cluster, tmp_path):
-    never = {"sge": {"options": ["-l", "slots=99"]}, "slurm": {"queue": "brief"}}[cluster.name]
-    causes = {
-        "sge": ['unknown queue "absent"', "qsub: .*slots"],
-        "slurm": ["invalid partition specified: absent", r"never start \(PartitionTimeLimit\)"],
-    }
-    for site, cause in zip([{"queue": "absent"}, never], causes[cluster.name], strict=True):
-        project = small_project(tmp_path, cluster=site)
-        output = project.call(*cluster.command, "--retries=0", status=1)
+    never, unknown, stuck = {
+        "sge": ({"parallel_environment": "mpi"}, 'unknown queue "absent"', '"mpi" does not exist'),
+        "slurm": ({"queue": "brief"}, "invalid partition specified: absent", "PartitionTimeLimit"),
+    }[cluster.name]
+    project = small_project(tmp_path, cluster=never)
+    one_line = ["dereplicate", "genomes", f"--profile={cluster.name}", "--queue=absent"]
+    for command, cause in [
+        ((*cluster.prefix, BIN / "genomill", *one_line), unknown),
+        ((*cluster.command, "--retries=0"), stuck),
+    ]:
+        output = project.call(*command, status=1)
         assert re.search(f"Error: the job prepare_genomes failed: .*{cause}", output), output
+        assert output.count(cause) <= 2
         assert "Traceback" not in output
         assert cluster.queued() == []
 

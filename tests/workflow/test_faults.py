@@ -47,6 +47,15 @@ def test_a_full_disk(small_disk):
     assert list(disk.rglob("*.partial")) == []
 
 
+def test_a_store_that_can_only_be_read(small_disk, tmp_path):
+    disk, _ = small_disk
+    first, second = (small_project(tmp_path / name, store=str(disk)) for name in ("a", "b"))
+    first.genomill("run")
+    subprocess.run(["mount", "-o", "remount,ro", disk], check=True)
+    second.genomill("run")
+    assert second.tables() == local_tables()
+
+
 @pytest.mark.parametrize("damage", ["a changed byte", "cut short"])
 def test_a_damaged_shard(tmp_path, damage):
     project = small_project(tmp_path)

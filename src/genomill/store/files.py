@@ -16,6 +16,8 @@ from genomill.io.atomic import atomic_path, write_atomically
 FORMAT_VERSION = 1
 DAMAGED_SUFFIX = ".damaged"
 MARKER = "genomill-store.json"
+# The folders that hold what can be made again. Downloads, in ncbi/ and stream/, are inputs.
+MADE_BY_JOBS = ("genomes", "pairs", "metagenomes", "nanopore", "variants")
 _CREATOR = "genomill"
 
 
@@ -33,6 +35,13 @@ def open_store(store: Path) -> None:
     except (ValueError, KeyError, TypeError):
         raise GenomillError(f"{marker}: damaged; delete it and run again") from None
     _check_version(store, version)
+
+
+def refresh_listings(store: Path) -> None:
+    """Until its folder is read, NFS takes a file for absent that a job has since made."""
+    for folder, subfolders, _ in os.walk(store):
+        if folder == str(store):
+            subfolders[:] = set(subfolders) & set(MADE_BY_JOBS)
 
 
 @contextmanager

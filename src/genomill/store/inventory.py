@@ -14,6 +14,7 @@ import numpy as np
 from genomill.io.atomic import PARTIAL_SUFFIX
 from genomill.store.files import (
     DAMAGED_SUFFIX,
+    MADE_BY_JOBS,
     MARKER,
     DamagedStoreError,
     is_stored_hdf5,
@@ -22,8 +23,7 @@ from genomill.store.files import (
 from genomill.store.shards import blobs_in
 
 _CHECKSUM = "[0-9a-f]{32}"
-# Paths within the store. Downloads (ncbi/, stream/) are inputs, and match none of these.
-_MADE = "(genomes|pairs|metagenomes|nanopore|variants)"
+_MADE = f"({'|'.join(MADE_BY_JOBS)})"
 _HDF5 = re.compile(rf"{_MADE}/(.+/)?{_CHECKSUM}(\.\w+)*\.h5")
 _COHORT = re.compile(
     rf"variants/{_CHECKSUM}\.v\d+/(header\.json|samples\.parquet|sections/\d{{5,}}\.json"

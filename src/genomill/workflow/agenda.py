@@ -78,7 +78,7 @@ class Agenda:
         return self._stages[task].outcome is None
 
     def advance(self, number: int, folder: Path) -> None:
-        from genomill.store.files import DamagedStoreError
+        from genomill.store.files import DamagedStoreError, refresh_listings
 
         task, key = self._tasks[number], self._keys[number]
         if number not in self._stages:
@@ -86,6 +86,8 @@ class Agenda:
             outcomes = [self._stages[needed].outcome for needed in self.needs(number)]
             steps = task.steps(key, *(outcome.value for outcome in outcomes if outcome))
             self._stages[number] = Stages(steps, self._context, _KEPT / key, self._inline)
+        elif self._context.cluster_jobs:
+            refresh_listings(self._context.settings.store)
         stages = self._stages[number]
         try:
             stages.advance(folder)

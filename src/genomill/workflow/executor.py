@@ -100,7 +100,9 @@ class Executor(RemoteExecutor):  # type: ignore[misc]
     async def check_active_jobs(self, active_jobs: list[Any]) -> AsyncIterator[Any]:
         if not active_jobs:
             return
-        marks = set(os.listdir(self.tmpdir))
+        marks: set[str] = set()
+        with suppress(OSError):  # the file server is away for a moment
+            marks.update(os.listdir(self.tmpdir))
         queue = self._queue_if_due()
         for submitted in active_jobs:
             status = self._status(submitted, marks, queue)

@@ -28,6 +28,11 @@ class _FailedJob(NamedTuple):
     cause: str
     logs: list[str]
 
+    @property
+    def gist(self) -> tuple[str, str]:
+        """What jobs share that failed in the same way: all but job numbers and stored names."""
+        return self.rule, re.sub(r"\[job \d+\]|[0-9a-f]{32}", "", self.cause)
+
 
 class Failures:
     """Collects what went wrong, from the steps and from Snakemake's log."""
@@ -38,6 +43,7 @@ class Failures:
         self._step_messages: list[str] = []
         self._failed_jobs: dict[int, _FailedJob] = {}
         self._exceptions: dict[int | None, str] = {}  # the last of each thread
+        self._said: set[object] = set()
         self.exit_status = 1
         self.show_progress = False
         self.is_stopping = False  # Snakemake has begun to cancel its jobs
@@ -61,16 +67,21 @@ class Failures:
     def tell(self) -> None:
         if interrupted.is_set():
             self.exit_status = INTERRUPTED
-            say("Interrupted. The same command goes on from here.")
+            self._say_once("Interrupted. The same command goes on from here.")
             return
         for message in self._messages():
-            say(f"Error: {message}")
+            self._say_once(f"Error: {message}")
+
+    def _say_once(self, message: str, gist: object = None) -> None:
+        if (gist or message) not in self._said:
+            self._said.add(gist or message)
+            say(message)
 
     def _messages(self) -> list[str]:
         """One for each failed step, and for each different way in which jobs failed."""
         alike: dict[tuple[str, str], list[_FailedJob]] = {}
         for job in self._failed_jobs.values():
-            alike.setdefault((job.rule, re.sub(r"\d+", "", job.cause)), []).append(job)
+            alike.setdefault(job.gist, []).append(job)
         messages = list(dict.fromkeys(self._step_messages))
         for first, *others in list(alike.values())[:_MOST_JOBS_TOLD]:
             lines = [f"the job {first.rule} failed: {first.cause}"]
@@ -95,7 +106,8 @@ class Failures:
     def _tell_of_retry(self, number: int) -> None:
         """The job stays on record until it succeeds, in case another ends the run first."""
         if job := self._failed_jobs.get(number):
-            say(f"Trying a job of {job.rule} again, with more memory and time: {job.cause}")
+            message = f"Trying a job of {job.rule} again, with more memory and time: {job.cause}"
+            self._say_once(message, job.gist)
 
     def _failed_job(self, record: Any) -> _FailedJob:
         logs = [log.split(" ")[0] for log in record.log if log]

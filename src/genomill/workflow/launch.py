@@ -38,9 +38,12 @@ def launch(
     Session.request = request = Request(settings, Failures(brief))
     _provide_cache_folder()
     try:
-        leave(0 if cli.args_to_api(parsed, parser) else request.failures.exit_status)
+        if cli.args_to_api(parsed, parser):
+            leave(0)
     except KeyboardInterrupt:
         leave(INTERRUPTED)
+    request.failures.tell()  # `onerror` is passed over when Snakemake itself has failed
+    leave(request.failures.exit_status)
 
 
 def _provide_cache_folder() -> None:

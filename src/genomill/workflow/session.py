@@ -174,5 +174,8 @@ class Session:
 
 def _give_up(error: BaseException) -> NoReturn:
     """Snakemake would wrap an exception from the Snakefile in a traceback."""
-    say(f"Error: {explain(error) or error}")
+    message = explain(error) or str(error)
+    if "SINGULARITY_CONTAINER" in os.environ and "no such file" in message.lower():
+        message += "\nThe container sees only the folders that --bind names, also through links."
+    say(f"Error: {message}")
     leave(INTERRUPTED if isinstance(error, KeyboardInterrupt) else getattr(error, "exit_status", 1))
