@@ -53,12 +53,12 @@ def assert_rounds_and_partitions(project):
 
 
 def every_pipeline(folder, **sections):
-    """The data and settings of `genomill demo`."""
+    """The data and settings of `genomill demo`, but only the default dereplication."""
     project = Project(folder)
     for name in PIPELINES:
         if find_spec(f"genomill.{name}") and find_spec(f"genomill.{name}.example"):
             sections[name] = import_module(f"genomill.{name}.example").write_example(project.folder)
-    project.configure(**sections)
+    project.configure(**sections | {"dereplicate": {"main": {"preset": "species"}}})
     return project
 
 

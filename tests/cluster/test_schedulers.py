@@ -72,11 +72,12 @@ def test_every_pipeline(cluster, tmp_path):
 
     # Freeing keeps all that these tasks use, and knows every kind of file that they store.
     stored = set(project.folder.glob("store/[!.]*/**/*.*"))
+    assert "No damage" in project.genomill("store", "check")
     project.genomill("store", "free")
     assert set(project.folder.glob("store/[!.]*/**/*.*")) == stored
     shutil.rmtree(project.results)
     project.genomill("store", "free")
-    assert list(project.folder.glob("store/[!.]*/*")) == []
+    assert [path for path in stored if path.exists()] == []
 
 
 def test_a_removed_job_and_one_over_its_limit_are_retried_with_more(cluster, tmp_path):

@@ -91,6 +91,6 @@ def _read_through(path: Path) -> None:
 
     with read_hdf5(path) as file:
         file.visititems(read)
-        blobs = blobs_in(file)
-    for blob in blobs.values():
+        blobs = [blob for name in file for blob in blobs_in(file, name).values()]
+    for blob in blobs:
         blob.read(np.uint8)

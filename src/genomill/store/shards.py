@@ -89,15 +89,15 @@ def list_blobs(folder: Path) -> dict[str, Blob]:
     return blobs
 
 
-def blobs_in(file: h5py.File) -> dict[str, Blob]:
-    """The arrays of a stored file by name, if a ShardWriter has put any into it."""
-    is_shard = getattr(file.get("index"), "dtype", None) == _INDEX
-    return _blobs(file) if is_shard else {}
+def blobs_in(file: h5py.File, index: str = "index") -> dict[str, Blob]:
+    """The arrays by name, if the dataset `index` is one that a ShardWriter has made."""
+    is_index = getattr(file.get(index), "dtype", None) == _INDEX
+    return _blobs(file, index) if is_index else {}
 
 
-def _blobs(file: h5py.File) -> dict[str, Blob]:
+def _blobs(file: h5py.File, index: str = "index") -> dict[str, Blob]:
     shard = file.filename
-    return {name.decode(): Blob(shard, *place) for name, *place in file["index"][:].tolist()}
+    return {name.decode(): Blob(shard, *place) for name, *place in file[index][:].tolist()}
 
 
 class ShardWriter:
