@@ -1,5 +1,7 @@
 """`genomill nanopore` beside Sequali, NanoPlot, poretools, samtools and ont_fast5_api."""
 
+import os
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -55,6 +57,22 @@ def fastq(folder: Path, repeats: int, gbp: float) -> None:
     timing = ours(label, path, repeats)
     verdict("times as fast as Sequali", sequali(label, path).seconds / timing.seconds, least=2)
     verdict("MB of memory", timing.peak_mb, most=1000)
+    inflate = [
+        sys.executable,
+        "-m",
+        "isal.igzip",
+        "--decompress",
+        "--force",
+        "-o",
+        os.devnull,
+        path,
+    ]
+    measure(f"inflating alone (ISA-L), {label}", path, inflate)
+
+
+def run_folder(folder: Path, repeats: int, gbp: float) -> None:
+    """Sequali takes one file, so its figure is that of `fastq`."""
+    ours(f"{gbp:g} Gbp in gzipped files of 4,000 reads", folder, repeats)
 
 
 def nanoplot(folder: Path, repeats: int, gbp: float) -> None:
@@ -99,6 +117,7 @@ def multi(folder: Path, repeats: int, count: int) -> None:
 
 _CASES = {
     "fastq": (fastq, nanopore_data.gzipped_fastq, 2),
+    "folder": (run_folder, nanopore_data.fastq_folder, 2),
     "nanoplot": (nanoplot, nanopore_data.gzipped_fastq, 2),
     "bam": (bam, nanopore_data.unaligned_bam, 2),
     "single": (single, nanopore_data.single_read_fast5, 30_000),

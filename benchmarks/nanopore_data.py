@@ -45,6 +45,13 @@ def gzipped_fastq(folder: Path, gbp: float) -> None:
     write_fastq(folder / "reads.fastq.gz", _reads(gbp))
 
 
+def fastq_folder(folder: Path, gbp: float) -> None:
+    """As MinKNOW leaves it."""
+    reads = iter(_reads(gbp))
+    for number, some in enumerate(iter(lambda: list(islice(reads, _READS_A_FILE)), [])):
+        write_fastq(folder / f"reads_{number:04}.fastq.gz", some)
+
+
 def unaligned_bam(folder: Path, gbp: float) -> None:
     write_bam(folder / "reads.bam", _reads(gbp), next(iter(_reads(gbp))).run)
 

@@ -192,8 +192,8 @@ def test_damaged_files_are_named_and_leave_no_trace(tmp_path, monkeypatch, surve
     for path in broken:
         path.write_bytes(path.read_bytes()[:-30])
     broken[write_fast5(folder / "g.fast5", changed(reads[:1], quality=b"5"))] = "differ in length"
-    (folder / "h.fast5").touch()
-    broken[folder / "h.fast5"] = "the file is empty"
+    (folder / "h.fast5").write_text("no HDF5")
+    broken[folder / "h.fast5"] = "not a FAST5 file"
     with pytest.raises(GenomillError, match="8 damaged nanopore files") as refusal:
         analysed(tmp_path, folder)
     lines = dict(line.strip().split(": ", 1) for line in str(refusal.value).splitlines()[1:-1])
@@ -210,6 +210,26 @@ def test_damaged_files_are_named_and_leave_no_trace(tmp_path, monkeypatch, surve
         path.unlink()
     write_fastq(folder / "b.fastq", reads[50:100])
     assert_describes(analysed(tmp_path, folder).summary(), reads[:100])
+
+
+def test_empty_files_are_listed_and_stop_nothing(tmp_path):
+    write_fastq(tmp_path / "in/a.fastq", some_reads(3))
+    write_fastq(tmp_path / "in/b.fastq.gz", [])
+    write_bam(tmp_path / "in/c.bam", [], "run")
+    (tmp_path / "in/d.fast5").touch()
+    results = analysed(tmp_path, tmp_path / "in")
+    assert results.counts() == {"template": 3}
+    assert [row["reason"] for row in results.table("excluded.tsv")] == [
+        "empty: it holds no reads"
+    ] * 3
+
+
+def test_extracted_reads_are_not_replaced_while_they_are_the_input(tmp_path):
+    path = write_fastq(tmp_path / "a.fastq", some_reads(3))
+    extracted = analysed(tmp_path, path, extract="fastq").file("template.fastq")
+    with pytest.raises(GenomillError, match="lies among the results"):
+        analysed(tmp_path, extracted, extract="fastq", min_length=10**6)
+    assert extracted.read_bytes() == path.read_bytes()
 
 
 def test_a_damaged_survey_is_set_aside_and_made_anew(tmp_path):

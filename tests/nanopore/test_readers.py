@@ -4,6 +4,7 @@ import csv
 import gzip
 import struct
 from collections import Counter
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
 
 import h5py
@@ -12,6 +13,7 @@ import pysam
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from isal import igzip
 
 from benchmarks.nanopore_data import write_bam
 from genomill.io.bgzf import deflate_blocks
@@ -21,7 +23,7 @@ from genomill.nanopore.labels import Labels
 from genomill.nanopore.readers import bam
 from genomill.nanopore.readers.lot import read_lot
 from genomill.nanopore.reads import Texts
-from genomill.nanopore.rows import Kind
+from genomill.nanopore.rows import ERROR_UNIT, MAX_READ_LENGTH, Kind
 from genomill.nanopore.simulate import write_fast5
 from genomill.nanopore.sources import source_of
 from tests.nanopore.support import analysed, changed, records_in, some_reads, write_summary
@@ -251,6 +253,7 @@ def test_guppys_barcoding_summary_joins_its_sequencing_summary(tmp_path):
         lambda text: text.replace(".", ",").replace("\t", ";"),
         lambda text: "Run 5\n\n" + text.replace("\t", ",") + ",,,,,\n\n",
         lambda text: text.replace("read_id", "Read ID").replace("channel", "CHANNEL"),
+        lambda text: text.replace("\n", "\r") + "  \r",
         lambda text: text + text.splitlines()[0],
     ],
 )
@@ -258,6 +261,21 @@ def test_summaries_as_people_save_them(tmp_path, saved):
     clean = write_summary(tmp_path / "clean.txt", some_reads(5))
     (tmp_path / "saved.csv").write_bytes(saved(clean.read_text()).encode())
     assert parsed(tmp_path / "saved.csv") == parsed(clean)
+
+
+@given(st.integers(0, 400), st.binary(max_size=3) | st.sampled_from([b"\t", b'"', b"inf", b"-"]))
+def test_fuzzed_summaries_are_read_or_refused(tmp_path_factory, place, new):
+    path = write_summary(tmp_path_factory.getbasetemp() / "fuzzed.txt", some_reads(3))
+    path.write_bytes(path.read_bytes()[:place] + new + path.read_bytes()[place + 1 :])
+    with suppress(DamagedFileError):
+        assert all(0 <= row["errors"] <= row["length"] * ERROR_UNIT for row in parsed(path))
+
+
+def test_a_read_past_the_limit_is_refused(tmp_path):
+    bases = b"A" * (MAX_READ_LENGTH + 1)
+    (tmp_path / "r.fa.gz").write_bytes(igzip.compress(b">r\n" + bases + b"\n"))
+    with pytest.raises(DamagedFileError, match="over 67,108,864 bases"):
+        parsed(tmp_path / "r.fa.gz", threads=2)
 
 
 def test_the_informative_barcode_column_is_chosen_and_named(tmp_path):
@@ -292,6 +310,7 @@ def test_a_2d_summary_gives_three_read_types(tmp_path):
         ("sequence_length_template", 10**9, "the limit is 67,108,864"),
         ("sequence_length_template", "1.234", "not a whole number"),
         ("passes_filtering", "maybe", "passes_filtering holds 'maybe'"),
+        ("read_id", " ", "a row has no read_id"),
         ("read_id", None, "summary with the column read_id"),
     ],
 )

@@ -20,6 +20,7 @@ from genomill.nanopore.labels import Labels, TooManyLabelsError
 from genomill.nanopore.lots import (
     MEM_MB_A_THREAD,
     Surveyed,
+    batches_of,
     seconds_for,
     survey_files,
     threads_for,
@@ -57,13 +58,14 @@ def analyse(
     """`scratch` is an existing folder that jobs can reach. The pieces are left there."""
     files: dict[Source, list[InputFile]] = {}
     for file in listed:
-        files.setdefault(source_of(file.path), []).append(file)
+        if file.size:
+            files.setdefault(source_of(file.path), []).append(file)
     files = dict(sorted(files.items()))
     surveyed = yield from survey_files(files, settings, context, scratch)
     ranks = _ranks(files, surveyed)
-    excluded = _damaged(files, surveyed, ranks)
-    if excluded and not settings.skip_damaged:
-        refuse_damaged(excluded, "the work on the others is kept")
+    damaged = _damaged(files, surveyed, ranks)
+    if damaged and not settings.skip_damaged:
+        refuse_damaged(damaged, "the work on the others is kept")
     labels = Labels()
     parts = _parts(surveyed, ranks, labels, context.settings.store)
     merge = yield from _merged(parts, surveyed, labels, settings, context, scratch)
@@ -83,7 +85,10 @@ def analyse(
         sources=merge.sources,
         file_counts={source: len(some) for source, some in files.items()},
         notes=sorted({note for _, survey, _ in surveyed for note in survey.notes}),
-        excluded=[(path, f"damaged: {cause}") for path, cause in excluded],
+        excluded=sorted(
+            [(path, f"damaged: {cause}") for path, cause in damaged]
+            + [(path, "empty: it holds no reads") for path in _empty(listed, surveyed, ranks)]
+        ),
         stored=[part.path for part in parts],
     )
 
@@ -110,6 +115,16 @@ def _damaged(
     sound = set(np.concatenate(ranks).tolist()) if causes else set()
     paths = (file.path for some in files.values() for file in some) if causes else ()
     return sorted((path, causes[path]) for place, path in enumerate(paths) if place not in sound)
+
+
+def _empty(
+    listed: Sequence[InputFile], surveyed: Sequence[Surveyed], ranks: Sequence[Array]
+) -> list[str]:
+    return [file.path for file in listed if not file.size] + [
+        lot.files[member].path
+        for (lot, survey, _), places in zip(surveyed, ranks, strict=True)
+        for member in np.flatnonzero((places >= 0) & (np.array(survey.counts) == 0))
+    ]
 
 
 def _parts(
@@ -190,7 +205,7 @@ def _scans(
                 MEM_MB_A_THREAD * threads,
                 threads,
             )
-            for batch in context.batches(costs, threads)
+            for batch in batches_of(costs, threads, context)
         ]
         again_scans = [scan for batch in (yield from run_jobs(jobs)) for scan in batch]
         scans |= dict(zip(calls, again_scans, strict=True))

@@ -23,7 +23,7 @@ MULTI_PREFIX = b"read_"
 GLOBAL_KEYS = b"UniqueGlobalKey"
 STRANDS = {Kind.TEMPLATE: b"template", Kind.COMPLEMENT: b"complement", Kind.TWO_D: b"2D"}
 _STRAND_GROUPS = {b"BaseCalled_" + name: kind for kind, name in STRANDS.items()}
-_HDF5_ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError, OverflowError)
+_HDF5_ERRORS = (OSError, KeyError, RuntimeError, ValueError, TypeError, OverflowError, MemoryError)
 _NAMESPACE = uuid.uuid5(uuid.NAMESPACE_OID, "genomill FAST5 read")
 _ACCESS = h5p.create(h5p.FILE_ACCESS)
 _ACCESS.set_file_locking(False, True)  # locks fail on many shared file systems

@@ -111,13 +111,14 @@ def columns_of(rows: Array, sequenced: Array) -> dict[str, Array]:
     return columns | {"sums": np.array(sums, np.int64)}
 
 
-def measure(columns: Mapping[str, Array], chosen: Array, names: Iterable[str]) -> Measures:
+def measure(columns: Mapping[str, Array], chosen: Array, names: Sequence[str]) -> Measures:
     """Histograms of these columns for the chosen rows. A value of -1 is unknown."""
-    lengths = columns["length"][chosen]
-    sums = columns["sums"].take(chosen, axis=1).sum(axis=1)
+    if len(chosen) < len(columns["length"]):
+        columns = {name: columns[name].take(chosen, axis=-1) for name in {*names, "length", "sums"}}
+    lengths, sums = columns["length"], columns["sums"].sum(axis=1)
     measures = {"sums": Histogram(np.zeros(1, np.int64), sums[None])}
     for name in names:
-        values = columns[name][chosen]
+        values = columns[name]
         known = values >= 0
         measures[name] = Histogram.of(values[known], lengths[known])
     return measures

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from genomill.catalog import records
+from genomill.compute.threads import even_ranges
 from genomill.config.nanopore import NanoporeSettings
 from genomill.errors import counted
 from genomill.extras import require_extra
@@ -25,11 +26,12 @@ _KIND = "nanopore"
 # A merge opens every survey for each range of ids, so there should not be thousands.
 _MOST_LOTS = 200
 _LEAST_LOT_SECONDS = 0.25
+_LEAST_JOB_SECONDS = 2
 _MOST_MEMBERS = 10_000
 _SECONDS_A_BYTE = {
     Source.BAM: 6e-9,
     Source.FASTQ: 1e-9,
-    Source.FAST5: 4e-9,
+    Source.FAST5: 8e-9,
     Source.SUMMARY: 8e-9,
     Source.POD5: 1e-10,
 }
@@ -60,6 +62,15 @@ def threads_for(source: Source, lots: int, context: Context) -> int:
     return min(context.job_threads, most)
 
 
+def batches_of(costs: Sequence[float], threads: int, context: Context) -> list[range]:
+    """Work for one thread reaches the other cores only as further jobs, which soon pays."""
+    batches = context.batches(costs, threads)
+    if threads > 1 or context.cluster_jobs:
+        return batches
+    worthwhile = min(context.cores, int(sum(costs) / _LEAST_JOB_SECONDS))
+    return even_ranges(len(costs), worthwhile) if worthwhile > len(batches) else batches
+
+
 def survey_files(
     files: Mapping[Source, Sequence[InputFile]],
     settings: NanoporeSettings,
@@ -81,7 +92,7 @@ def survey_files(
         # Reads of a lesser format are most likely repeats, so their extraction waits for the merge.
         extract = bool(settings.extract) and source.has_bases and source == min(files)
         lots, costs = _cut(source, unread, extract)
-        for batch in context.batches(costs, threads_for(source, len(lots), context) or 1):
+        for batch in batches_of(costs, threads_for(source, len(lots), context) or 1, context):
             some, seconds = lots[batch.start : batch.stop], sum(costs[batch.start : batch.stop])
             threads = threads_for(source, len(some), context)
             call = partial(survey_lots, some, store, settings, scratch)

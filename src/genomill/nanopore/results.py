@@ -156,6 +156,6 @@ def _summary(
         lines.append(f"No reads were extracted: {cause}.")
     if analysis.excluded:
         lines.append(
-            f"{counted(len(analysis.excluded), 'damaged file')}: see {folder / 'excluded.tsv'}"
+            f"{counted(len(analysis.excluded), 'file')} excluded: see {folder / 'excluded.tsv'}"
         )
     return lines

@@ -11,11 +11,12 @@ from genomill.compute.intrinsics import VECTOR_BYTES, load_word
 from genomill.compute.jit import inline, kernel
 from genomill.io.ahead import open_ahead
 from genomill.io.compressed import DamagedFileError
-from genomill.io.reads import MAX_RECORD_BYTES, ReadBlock
+from genomill.io.reads import ReadBlock
 from genomill.nanopore.bases import NO_QUALITIES, copy_bytes
 from genomill.nanopore.labels import Labels
 from genomill.nanopore.readers.fastq import reads_of
 from genomill.nanopore.reads import Facts, Reads
+from genomill.nanopore.rows import MAX_RECORD_BYTES
 
 BLOCK_BYTES = 1 << 22
 _FIXED_BYTES = 36  # a record's size and its fields of fixed size
@@ -27,6 +28,7 @@ _KEPT_TAGS = np.frombuffer(b"RGchstBCdxpi", "<u2").astype(np.int64)
 _SIZES = np.zeros(256, np.int64)
 _SIZES[list(b"AcCsSiIf")] = 1, 1, 1, 2, 2, 4, 4, 4
 _TAB, _COLON, _DASH, _ZERO, _A, _B, _H, _Z, _F, _I = b"\t:-0ABHZfi"
+_INVALID = f"not a valid BAM record of at most {MAX_RECORD_BYTES:,} bytes"
 _RUN_ID = re.compile(r"\brunid=(\S+)")
 
 
@@ -81,7 +83,7 @@ def _blocks(path: str, stream: BufferedIOBase) -> Iterator[ReadBlock]:
             yield ReadBlock(text, *places[:, :rows], records)  # type: ignore[call-arg]
         records, rest = records + rows, data[used:size].copy()
         if not sound or (size < capacity and len(rest)):
-            cause = "cut short by the end of the file" if sound else "not a valid BAM record"
+            cause = "cut short by the end of the file" if sound else _INVALID
             raise DamagedFileError(path, f"record {records + 1:,}: {cause}")
         if size < capacity:
             return

@@ -8,13 +8,15 @@ from genomill.io.reads import ReadBlock, read_blocks
 from genomill.nanopore.headers import Field
 from genomill.nanopore.labels import Labels
 from genomill.nanopore.reads import Facts, Reads, Texts, fields_of
+from genomill.nanopore.rows import MAX_RECORD_BYTES
 
 BLOCK_BYTES = 1 << 22
 _FACTS = {"flow_cell": Field.FLOW_CELL, "sample": Field.SAMPLE}
 
 
 def read_file(path: str, labels: Labels, threads: int) -> Iterator[Reads]:
-    for block in read_blocks(path, BLOCK_BYTES, opener=partial(open_ahead, threads=threads)):
+    opener = partial(open_ahead, threads=threads)
+    for block in read_blocks(path, BLOCK_BYTES, MAX_RECORD_BYTES, opener):
         yield reads_of(block, labels, {})
 
 

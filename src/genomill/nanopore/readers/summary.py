@@ -1,9 +1,8 @@
 """Sequencing and barcoding summaries. Their columns drift, so they are found by name."""
 
-import codecs
 import csv
 from collections.abc import Iterator
-from io import BufferedIOBase
+from io import TextIOWrapper
 from typing import Any
 
 import numpy as np
@@ -39,14 +38,15 @@ _MOST_QUALITY = 93
 
 
 def read_file(path: str, labels: Labels, _threads: int) -> Iterator[Reads]:
-    with open_input(path) as stream:
+    with open_input(path) as binary:
+        stream = TextIOWrapper(binary, "utf-8-sig", errors="replace")
         names, separator = _header(path, stream)
         wanted = [name for name in names if name in _COLUMNS]
         if not {"sequence_length_template", "channel", *_BARCODE_COLUMNS}.intersection(names):
             raise DamagedFileError(path, "a summary needs the column sequence_length_template")
         options = (
             arrow_csv.ReadOptions(use_threads=False, column_names=names),
-            arrow_csv.ParseOptions(delimiter=separator),
+            arrow_csv.ParseOptions(delimiter=separator, invalid_row_handler=_skip_if_blank),
             arrow_csv.ConvertOptions(
                 include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
             ),
@@ -54,19 +54,21 @@ def read_file(path: str, labels: Labels, _threads: int) -> Iterator[Reads]:
         try:
             # Arrow's own streaming reader would read a whole file ahead.
             while text := stream.read(BLOCK_BYTES) + stream.readline(_MOST_HEADER_BYTES):
-                table = arrow_csv.read_csv(pa.BufferReader(text), *options)
+                table = arrow_csv.read_csv(pa.BufferReader(text.encode()), *options)
                 yield from _Rows(table, decimal_comma=separator != ",").reads(labels)
         except ValueError as error:  # Arrow's included
             raise DamagedFileError(path, f"not a whole summary ({str(error)[:200]})") from None
 
 
-def _header(path: str, stream: BufferedIOBase) -> tuple[list[str], str]:
+def _skip_if_blank(row: Any) -> str:
+    return "error" if row.text.strip("\t,;| ") else "skip"
+
+
+def _header(path: str, stream: TextIOWrapper) -> tuple[list[str], str]:
     for _ in range(_HEAD_LINES):
-        line = stream.readline(_MOST_HEADER_BYTES).removeprefix(codecs.BOM_UTF8)
+        line = stream.readline(_MOST_HEADER_BYTES)
         for separator in "\t,;|":
-            cells = next(
-                csv.reader(line.decode(errors="replace").splitlines(), delimiter=separator), []
-            )
+            cells = next(csv.reader([line], delimiter=separator), [])
             names = [column_key(cell) for cell in cells]
             if "read_id" in names and len(names) > 1:
                 return names, separator
@@ -80,6 +82,9 @@ class _Rows:
 
     def __init__(self, table: Any, decimal_comma: bool) -> None:
         ids = pc.utf8_lower(pc.utf8_trim_whitespace(table["read_id"]))
+        nameless = table.filter(pc.equal(ids, ""))
+        if any(cell.strip() for column in nameless.columns for cell in column.to_pylist()):
+            raise ValueError("a row has no read_id")
         # Summaries that were joined with `cat` repeat their header.
         self._table = table.filter(pc.invert(pc.is_in(ids, pa.array(["", "read_id"]))))
         self._decimal_comma = decimal_comma
