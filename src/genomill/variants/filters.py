@@ -1,0 +1,119 @@
+"""Filter and query a dataset with SQL. A condition that is NULL counts as false, as in Hail."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from genomill.errors import SettingsError
+from genomill.steps.jobs import Steps, run_jobs
+from genomill.variants.calls import FILTERED
+from genomill.variants.dataset import Dataset
+from genomill.variants.planes import Chunk, pack, write_planes
+from genomill.variants.relations import (
+    GenotypeColumns,
+    genotype_relation,
+    sample_relation,
+    variant_relation,
+)
+from genomill.variants.sql import database, mentioned
+from genomill.variants.views import ChunkReader, View
+from genomill.variants.workspace import each_view
+
+
+def filter_samples(dataset: Dataset, condition: str, about: str = "filter_samples") -> Dataset:
+    with database(dataset.workspace.new_path(), dataset.doubts) as sql:
+        sql.register("samples", sample_relation(dataset, numbered=True))
+        sql.check_condition("samples", condition, about)
+        return dataset.keep_samples(np.unique(sql.rows_where("samples", condition, about)))
+
+
+def filter_variants(dataset: Dataset, condition: str, about: str = "filter_variants") -> Dataset:
+    check_variant_filter(dataset, condition, about)
+    with database(dataset.workspace.new_path(), dataset.doubts) as sql:
+        sql.register("variants", variant_relation(dataset, condition, numbered=True))
+        return dataset.keep_variants(np.sort(sql.rows_where("variants", condition, about)))
+
+
+def check_variant_filter(dataset: Dataset, condition: str, about: str) -> None:
+    """Reads no variant. With all columns in view, a mistyped one gets a suggestion."""
+    with database(dataset.workspace.new_path(), dataset.doubts) as sql:
+        sql.register("variants", variant_relation(replace(dataset, views=[]), None, numbered=False))
+        sql.check_condition("variants", condition, about)
+
+
+def filter_genotypes(
+    dataset: Dataset, condition: str, about: str = "filter_genotypes"
+) -> Steps[tuple[Dataset, int]]:
+    """The filtered dataset, and how many genotypes this filter has removed."""
+    columns = GenotypeColumns.of(dataset, partial(mentioned, condition))
+    with database(dataset.workspace.new_path(), dataset.doubts) as sql:
+        # Not `genotypes`: the condition is put to a chunk at a time, so no subquery may read that.
+        sql.register("_chunk", genotype_relation(replace(dataset, views=[]), None))
+        sql.check_condition("_chunk", condition, about)
+    for name in columns.planes:
+        if dataset.views and name[:2] not in dataset.keys:
+            raise SettingsError(f"{about}: {condition!r}: the cohort's files have no {name[:2]}")
+    folder = dataset.workspace.new_path()
+    function = each_view(partial(_filter_view, columns, condition, about, folder))
+    jobs = dataset.workspace.jobs("filter_genotypes", function, dataset.views, 20, 300)
+    removed = sum(map(sum, (yield from run_jobs(jobs))))
+    views = [replace(view, filtered_calls=_calls_path(folder, view)) for view in dataset.views]
+    return replace(dataset, views=views), removed
+
+
+def query(dataset: Dataset, statement: str, about: str = "query") -> pa.Table:
+    """The result of a SELECT statement over `samples`, `variants` and `genotypes`."""
+    # First on no rows and all columns, so that a mistake is found at once and well explained.
+    empty = replace(dataset, views=[], samples=dataset.samples[:0])
+    for data, text in ((empty, None), (dataset, statement)):
+        with database(dataset.workspace.new_path(), dataset.doubts) as sql:
+            sql.register("samples", sample_relation(data, numbered=False))
+            sql.register("variants", variant_relation(data, text, numbered=False))
+            sql.register("genotypes", genotype_relation(data, text))
+            result = sql.select(statement, about)
+    # DuckDB's sums of whole numbers are 128 bits wide, which Arrow calls decimals.
+    fields = [_plain_number(field) for field in result.schema]
+    return result.cast(pa.schema(fields), safe=False)
+
+
+def _plain_number(field: pa.Field) -> pa.Field:
+    if not pa.types.is_decimal(field.type):
+        return field
+    return field.with_type(pa.float64() if field.type.scale else pa.int64())
+
+
+def _calls_path(folder: Path, view: View) -> Path:
+    return folder / f"{view.first_row}.planes"
+
+
+def _filter_view(
+    columns: GenotypeColumns, condition: str, about: str, folder: Path, view: View
+) -> int:
+    reader, kept, variants = ChunkReader(view), view.kept, columns.variants.read(view)
+    samples = np.arange(view.stored_samples) if view.columns is None else view.columns
+    removed = 0
+
+    def chunks() -> Iterator[Chunk]:
+        nonlocal removed
+        start = 0
+        for number in range(reader.n_chunks):
+            calls, rows = reader.stored_calls(number), np.flatnonzero(kept[reader.rows_of(number)])
+            if len(rows) and len(samples):
+                chunk = reader.read(number, columns.planes)
+                if len(rows) < len(calls):
+                    chunk = {name: matrix[rows] for name, matrix in chunk.items()}
+                sql.register("_chunk", columns.table(chunk, variants[start : start + len(rows)]))
+                failing = sql.rows_where("_chunk", condition, about, holds=False)
+                row, sample = np.divmod(failing, len(samples))
+                removed += int(np.count_nonzero(chunk["GT"][row, sample] != FILTERED))
+                calls[rows[row], samples[sample]] = FILTERED
+            start += len(rows)
+            yield pack({"GT": calls})
+
+    with database(folder / f"{view.first_row}.spill") as sql:
+        write_planes(_calls_path(folder, view), chunks())
+    return removed

@@ -1,0 +1,80 @@
+"""The header of a VCF or BCF file."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from genomill.errors import GenomillError, some_of
+
+COLUMNS = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
+MAX_SAMPLES = 1_000_000
+MAX_HEADER_BYTES = 256 << 20
+_ATTRIBUTE = re.compile(r'(\w+)=("(?:[^"\\]|\\.)*"|[^,>]*)')
+
+
+@dataclass(frozen=True)
+class Header:
+    meta: list[str]  # the lines that begin with ##
+    samples: list[str]
+    lines: int
+    size: int  # in bytes of text
+
+    def declared(self, kind: str) -> dict[str, dict[str, str]]:
+        """The attributes of each INFO, FORMAT, FILTER or contig line, by its ID."""
+        return self._declarations.get(kind, {})
+
+    @cached_property
+    def _declarations(self) -> dict[str, dict[str, dict[str, str]]]:
+        found: dict[str, dict[str, dict[str, str]]] = {}
+        for kind, attributes in map(declaration, self.meta):
+            if "ID" in attributes:
+                found.setdefault(kind, {}).setdefault(attributes["ID"], attributes)
+        return found
+
+
+def declaration(line: str) -> tuple[str, dict[str, str]]:
+    """'INFO' and its attributes, from a line such as ##INFO=<ID=DP,Number=1>."""
+    kind, _, rest = line[2:].partition("=<")
+    return kind, dict(_ATTRIBUTE.findall(rest))
+
+
+def parse_header(path: str, lines: Iterable[bytes]) -> Header:
+    """Read `lines` up to the one that names the samples."""
+    meta: list[str] = []
+    size = 0
+    for number, raw in enumerate(lines, 1):
+        size += len(raw)
+        where = f"{path}, line {number}"
+        line = raw.decode("utf-8-sig", "replace").rstrip()
+        if size > MAX_HEADER_BYTES:
+            raise GenomillError(
+                f"{where}: the header exceeds {MAX_HEADER_BYTES:,} bytes, the limit"
+            )
+        if line.startswith("##"):
+            meta.append(line)
+        elif line.startswith(COLUMNS[0]):
+            if not raw.endswith(b"\n"):
+                raise GenomillError(f"{where}: the file is cut short")
+            return Header(meta, _samples(where, line), number, size)
+        elif line:
+            raise GenomillError(f"{where}: not a VCF header: expected ## or #CHROM")
+    cause = "ends before its #CHROM line" if size else "is empty"
+    raise GenomillError(f"{path}: the file {cause}")
+
+
+def _samples(where: str, line: str) -> list[str]:
+    cells = line.split("\t")
+    if tuple(cells[:9]) not in (COLUMNS, COLUMNS[:8]):
+        raise GenomillError(f"{where}: expected the columns {' '.join(COLUMNS)}, with tabs between")
+    samples = [name.strip() for name in cells[9:]]
+    if len(samples) > MAX_SAMPLES:
+        raise GenomillError(f"{where}: more than {MAX_SAMPLES:,} samples, the limit")
+    if "\ufffd" in line:
+        raise GenomillError(f"{where}: not UTF-8 text; save it as UTF-8")
+    if "" in samples:
+        raise GenomillError(f"{where}: sample {samples.index('') + 1} has no name")
+    if repeated := [name for name, count in Counter(samples).items() if count > 1]:
+        raise GenomillError(f"{where}: duplicate samples: {some_of(repeated)}")
+    return samples

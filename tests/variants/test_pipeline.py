@@ -1,0 +1,228 @@
+import gzip
+import re
+import shutil
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from genomill.report.page import Figure
+from genomill.variants import Cohort, association, figures
+from tests.support import ROOT, Project
+from tests.variants.support import line, vcf_text
+
+HOSTILE = "<img src=x onerror=alert(1)>"
+SETTINGS = {
+    "paths": ["cohort.vcf.gz"],
+    "annotations": "samples.tsv",
+    "filter_samples": "gq_mean >= 20",
+    "filter_genotypes": "GQ >= 20",
+    "filter_variants": ["call_rate > 0.98", "MAF >= 0.05 AND p_value_hwe > 1e-6"],
+    "pca": {"components": 4, "prune_r2": 0.2},
+    "kinship": True,
+    "association": {
+        "height": {"covariates": ["sex", "PC1", "PC2", "PC3"]},
+        "ill": {"column": "disease", "covariates": ["age", "population"]},
+    },
+    "queries": {"depth": "SELECT population, avg(DP) AS depth FROM genotypes GROUP BY 1"},
+    "export_vcf": True,
+}
+
+
+def project_with(folder, simulated, **sections):
+    project = Project(shutil.copytree(simulated[1], folder / "project"))
+    project.configure(**sections)
+    return project
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, simulated):
+    project = project_with(tmp_path_factory.mktemp("finished"), simulated, variants=SETTINGS)
+    return project, project.genomill("run")
+
+
+@pytest.mark.xdist_group("variants")
+class TestAFinishedRun:
+    def test_the_tables(self, finished, simulated):
+        project, output = finished
+        samples, variants = (
+            project.table(f"variants/{name}_qc.tsv") for name in ("sample", "variant")
+        )
+        assert [row["kept"] for row in samples] == (["false"] + ["true"] * 19) * 30
+        assert {row["n_filtered"] for row in samples} == {"0"}
+        assert list(variants[0])[:5] == ["contig", "position", "id", "ref", "alt"]
+        assert {int(v["n_called"]) + int(v["n_filtered"]) for v in variants} == {570}
+        kept = [row["id"] for row in variants if row["kept"] == "true"]
+        counts = [(r["before"], r["after"]) for r in project.table("variants/filters.tsv")]
+        assert (counts[0], counts[2][0], counts[3][1]) == (("600", "570"), "3000", str(len(kept)))
+        assert counts[1] == (str(570 * 3000), str(sum(int(v["n_called"]) for v in variants)))
+        assert list(project.table("variants/pca.tsv")[0]) == ["sample", "PC1", "PC2", "PC3", "PC4"]
+        for trait, test in {"height": "linear", "ill": "logistic"}.items():
+            rows = project.table(f"variants/association.{trait}.tsv")
+            assert [row["id"] for row in rows] == kept
+            assert list(rows[0])[5:11] == ["n", "beta", "standard_error", "p_value", "test", "note"]
+            best = min(rows, key=lambda row: float(row["p_value"]))
+            assert (int(best["id"][1:]) in simulated[0].causal, best["test"]) == (True, test)
+        assert len(project.table("variants/query.depth.tsv")) == 4
+        assert "true (or yes) is taken as case" in output
+        assert [path.name for path in project.results.glob(".*")] == [".receipts"]
+
+    def test_the_catalogue_has_the_samples(self, finished):
+        listing = finished[0].genomill("catalog", "samples")
+        assert "gq_mean" in listing
+        assert "S00599" in listing
+
+    def test_grid_jobs_give_the_same_bytes(self, finished, simulated, tmp_path):
+        jobs = {"inline_seconds": 0}
+        project = project_with(tmp_path, simulated, variants=SETTINGS, jobs=jobs)
+        project.environment["OPENBLAS_NUM_THREADS"] = "2"
+        output = project.call("snakemake", "--snakefile", ROOT / "Snakefile", "--cores", "1")
+        rules = re.findall(r"use rule job as (\w+)", (ROOT / "rules/variants.smk").read_text())
+        assert [rule for rule in rules if f"rule {rule}:" not in output] == []
+        assert project.tables() == finished[0].tables()
+        vcfs = [
+            (p.results / "variants/filtered.vcf.gz").read_bytes() for p in (project, finished[0])
+        ]
+        assert vcfs[0] == vcfs[1]
+
+    def test_a_new_trait_imports_nothing_and_leaves_no_old_table(self, finished, tmp_path):
+        project = Project(shutil.copytree(finished[0].folder, tmp_path / "copy"))
+        before = {
+            path: path.stat().st_mtime_ns for path in project.folder.glob("store/variants/**/*")
+        }
+        arguments = [
+            "variants",
+            "cohort.vcf.gz",
+            "-a",
+            "samples.tsv",
+            "-t",
+            "age",
+            "--covariates",
+            "PC1,sex",
+        ]
+        assert "Importing" not in project.genomill(*arguments)
+        assert before == {path: path.stat().st_mtime_ns for path in before}
+        assert [path.name for path in project.results.rglob("association*")] == [
+            "association.age.tsv"
+        ]
+        assert "Nothing to do" in project.genomill(*arguments)
+        (project.folder / "cohort.vcf.gz").unlink()
+        assert repr(Cohort.open(project.results)) == "<Cohort of 600 samples and 3,000 variants>"
+
+    def test_the_report(self, finished, open_report):
+        page = open_report(finished[0].results / "variants/report.html")
+        text = page.inner_text("body")
+        for expected in ("true (or yes) is taken as case", "QQ plot of height, lambda", "Top hits"):
+            assert expected in text
+        quality = page.locator("figure", has_text="Mean genotype quality").first
+        assert quality.locator(".shapelayer text").all_text_contents() == ["20"]
+        plot = page.locator("figure", has_text="PC1 and PC2")
+        assert plot.locator(".legendtext").all_text_contents() == ["east", "north", "south", "west"]
+        plot.locator("select").select_option(label="sex")
+        plot.locator(".legendtext", has_text="female").wait_for()
+
+
+def test_how_work_is_cut_changes_no_byte(simulated, tmp_path, monkeypatch):
+    from genomill.steps.jobs import run_here
+    from genomill.variants import pipeline, sources
+    from tests.in_process import context_in
+
+    monkeypatch.setattr(sources, "LEAST_SECTION_BYTES", 2_000_000)
+    monkeypatch.chdir(simulated[1])
+    settings, tables = SETTINGS | {"export_vcf": False}, []
+    for threads, seconds in ((1, 300), (3, 1e-3)):
+        project = Project(tmp_path / str(threads))
+        (task,) = pipeline.tasks(
+            context_in(project.folder, variants=settings, jobs={"seconds": seconds})
+        )
+        run_here(task.steps("key"), threads)
+        tables.append(project.tables())
+    assert len(tables[0]) == 10
+    assert tables[0] == tables[1]
+
+
+def test_names_stay_text(project, open_report):
+    names = [HOSTILE, "=1+1", "007", "it's", "a b", "é"]
+    calls = np.random.default_rng(0).choice(["0/0", "0/1", "1/1", "./1"], (20, 6))
+    lines = [
+        line(place, "A", HOSTILE, "GT", *row, contig=HOSTILE) for place, row in enumerate(calls)
+    ]
+    (project.folder / "a b;.vcf").write_text(vcf_text(names, lines))
+    rows = [
+        f"{name}\t{HOSTILE}\t{place % 3}.5\n" for place, name in enumerate([*names, f"{HOSTILE}2"])
+    ]
+    (project.folder / "t.tsv").write_text(f"id\t{HOSTILE}\ty\n" + "".join(rows))
+    condition = f"""sample != 'é' AND "{HOSTILE}" = '{HOSTILE}'"""
+    output = project.genomill(
+        "variants",
+        "a b;.vcf",
+        "-a",
+        "t.tsv",
+        "-t",
+        "y",
+        "--min-kinship=-9",
+        "--filter-samples",
+        condition,
+    )
+    assert f"{np.sum(calls == './1')} half calls" in output
+    assert [row["sample"] for row in project.table("variants/pca.tsv")] == [
+        HOSTILE,
+        "'=1+1",
+        *names[2:5],
+    ]
+    assert [row["name"] for row in project.table("variants/unmatched.tsv")] == [f"{HOSTILE}2"]
+    page = open_report(project.results / "variants/report.html")
+    assert page.locator("img").count() == 0
+    assert HOSTILE in page.inner_text("body")
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--filter-samples", "gq_mean > 1"], "no sample meets 'gq_mean > 1'"),
+        (["-t", "y", "--covariates", "PC2"], "PC2 is both an annotation and a computed component"),
+        (["-t", "y", "--covariates", "PC3"], "There are only 1 PC from 1 autosomal variant"),
+    ],
+)
+def test_a_mistake_gives_a_message_and_no_table(project, options, cause):
+    (project.folder / "a.vcf").write_text(vcf_text("ab", [line(1, "A", "C", "GT", "0/1", "0/0")]))
+    (project.folder / "t.tsv").write_text("id\ty\tPC2\na\t1\t1\nb\t0\t2\n")
+    assert cause in project.fails("variants", "a.vcf", "-a", "t.tsv", *options)
+    assert project.tables() == {}
+
+
+@pytest.mark.parametrize(("samples", "lines"), [([], [line(1, "A", "C", "")[:8]]), (["a"], [])])
+def test_a_file_without_samples_or_without_variants(project, samples, lines):
+    (project.folder / "a.vcf.gz").write_bytes(gzip.compress(vcf_text(samples, lines).encode()))
+    project.genomill("variants", "a.vcf.gz", "--kinship", "--export-vcf")
+    assert len(project.table("variants/sample_qc.tsv")) == len(samples)
+    assert len(project.table("variants/variant_qc.tsv")) == len(lines)
+
+
+class ManyVariants:
+    """Stands in for a view of a million tested variants."""
+
+    first_row, rows = 0, np.arange(1_000_000)
+
+    def table(self, names):
+        known = {"position": self.rows * 100, "p_value": (self.rows * 0.618033988749 + 1e-9) % 1}
+        same = {name: pa.repeat(pa.scalar("1"), len(self.rows)) for name in association.COLUMNS}
+        return pa.table(same | known | {"_row": self.rows}).select([*names, "_row"])
+
+
+def test_the_plots_of_many_variants_stay_small_and_keep_the_best():
+    summary = figures.summarise_trait("y", [ManyVariants()], ["1"])
+    manhattan, quantiles = (block for block in summary.blocks if isinstance(block, Figure))
+    assert summary.inflation == pytest.approx(1, abs=1e-3)
+    assert len(str(manhattan.payload())) + len(str(quantiles.payload())) < 500_000
+    assert max(manhattan.data[0]["y"]) == max(quantiles.data[1]["y"]) == 9
+
+
+def test_the_walk_through_in_the_docs(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    page = (ROOT / "docs/variants-walkthrough.md").read_text()
+    steps, names = re.findall(r"(?s)```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", page), {}
+    for code, printed in steps:
+        exec(code, names)
+        assert capsys.readouterr().out.split() == printed.split()
+    assert len(steps) > 5

@@ -1,0 +1,151 @@
+import openpyxl
+import pandas as pd
+import pytest
+
+from genomill.errors import GenomillError
+from tests.variants.support import cohort_from_counts
+
+COUNTS = [[0, 1, 2, 1, 0, 2, 1, 1, 0, 2, 0, 1]]
+CASES = [0, 1, 1, 0, 0, 1, 1, 0, 1, 0, 0, 1]
+AGES = [31.5, 44, 52, 29, 61, 38, 47, 55, 33, 42, 58, 36]
+
+
+@pytest.fixture(scope="module")
+def cohort(tmp_path_factory):
+    return cohort_from_counts(tmp_path_factory.mktemp("cohort"), COUNTS)
+
+
+@pytest.fixture
+def annotated(cohort, tmp_path):
+    def annotate(**columns):
+        table = {"sample": [f"s{number}" for number in range(12)], **columns}
+        pd.DataFrame(table).to_csv(tmp_path / "a.tsv", sep="\t", index=False)
+        return cohort.annotate_samples(tmp_path / "a.tsv")
+
+    return annotate
+
+
+def spelled(control, case, first=None):
+    values = [case if is_case else control for is_case in CASES]
+    return values if first is None else [first, *values[1:]]
+
+
+@pytest.mark.parametrize(
+    ("control", "case", "options", "said"),
+    [
+        ("0", "1", {}, "1 is taken as case"),
+        ("1.0", "2.0", {}, "2 is taken as case"),
+        ("FALSE", "True", {}, "true (or yes) is taken as case"),
+        ("no", "Yes", {"case": "YES"}, "true (or yes) is taken as case"),
+        ("CTRL", "CASE", {}, "case is taken as case"),
+        ("well", "ill", {"case": "ill"}, "ill is taken as case"),
+        ("2", "1", {"case": 1}, "1 is taken as case"),
+    ],
+)
+def test_spellings_of_case_and_control(annotated, control, case, options, said):
+    found = annotated(y=spelled(control, case)).association("y", **options)
+    assert said in found.attrs["model"]
+    assert found["test"][0] == "logistic"
+    assert found["beta"][0] == annotated(y=CASES).association("y")["beta"][0] > 0
+
+
+@pytest.mark.parametrize("unknown", [0, -9])
+def test_plink_coding_must_be_declared(annotated, unknown):
+    cohort = annotated(y=spelled(1, 2, unknown))
+    with pytest.raises(GenomillError, match=r"PLINK's coding.*`coding: plink`"):
+        cohort.association("y")
+    expected = annotated(y=spelled(0, 1, "NA")).association("y")
+    pd.testing.assert_frame_equal(cohort.association("y", coding="plink"), expected)
+    pd.testing.assert_frame_equal(cohort.association("y", missing=unknown), expected)
+    assert cohort.association("y", coding="quantitative")[["n", "test"]].iloc[0].tolist() == [
+        12,
+        "linear",
+    ]
+
+
+def test_a_lone_minus_nine_among_measurements_must_be_declared(annotated):
+    cohort = annotated(y=[-9, *AGES[1:]])
+    with pytest.raises(GenomillError, match="-9 is missing"):
+        cohort.association("y")
+    assert cohort.association("y", coding="plink")["n"][0] == 11
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "cause"),
+    [
+        ({"y": spelled("m", "f")}, {}, "among f, m; name one with `case`"),
+        ({"y": spelled("no", "yes", "maybe")}, {}, "list any others as `missing`"),
+        ({"y": AGES}, {"test": "logistic"}, "cannot tell cases from controls"),
+        ({"y": [1] * 12}, {}, "two or more values"),
+        ({"y": ["tall", *AGES[1:]]}, {}, r"a\.tsv, line 2: 'tall' in column 'y' is not a number"),
+        ({"x": ["31 y", *AGES[1:]]}, {"covariates": "x"}, r"line 2: '31 y' in column 'x'"),
+        ({"x": ["inf", *AGES[1:]]}, {"covariates": "x"}, "x has an infinite value"),
+        ({"x": [5] * 12}, {"covariates": "x"}, "x is the same for every sample"),
+        ({"x": list("abcdefghijkl")}, {"covariates": "x"}, "too few for 11 covariates"),
+        ({"x": CASES}, {"covariates": "x"}, "determine the trait"),
+        ({"age": AGES}, {"covariates": "aeg"}, "no column 'aeg'; did you mean 'age'"),
+        ({}, {"covariate": "x"}, "did you mean 'covariates'"),
+        (
+            {"age": AGES, "site": list("ab") * 6, "born": [2020 - age for age in AGES]},
+            {"covariates": ["age", "site", "born"]},
+            "born is collinear with age;",
+        ),
+        (
+            {"site": list("abc") * 4, "north": [0, 0, 1] * 4},
+            {"covariates": ["north", "site"]},
+            "site=c is collinear with north;",
+        ),
+    ],
+)
+def test_mistakes_in_a_model_are_named(annotated, columns, options, cause):
+    with pytest.raises(GenomillError, match=cause):
+        annotated(**{"y": CASES} | columns).association("y", **options)
+
+
+def test_categories_in_any_spelling(annotated):
+    cohort = annotated(
+        y=AGES, a=["None", "Few", "many", "none", "few", "Many"] * 2, b=[7, 1, 2] * 4
+    )
+    by_words, by_codes = cohort.association("Y", ["A"]), cohort.association("y", categorical="b")
+    assert by_words["n"][0] == 12
+    assert by_words["beta"][0] == pytest.approx(by_codes["beta"][0])
+    assert by_words["beta"][0] != pytest.approx(cohort.association("y", ["b"])["beta"][0])
+
+
+def test_tables_as_people_save_them(cohort, annotated, tmp_path):
+    expected = annotated(age=AGES).samples()
+    rows = [[f"s{number}", age] for number, age in enumerate(AGES)]
+    german = "Title\r\n\r\nID;age\r\n" + "".join(
+        f"{s};{age}\r\n".replace(".", ",") for s, age in rows
+    )
+    (tmp_path / "a.csv").write_text(german + "s3;29\r\n", "utf-8-sig")
+    (tmp_path / "plink.txt").write_text(
+        "#FID\tIID\tage\n" + "".join(f"0\t{s}\t{a}\n" for s, a in rows)
+    )
+    workbook = openpyxl.Workbook()
+    for row in [["id", "age"], *rows[::-1]]:
+        workbook.active.append(row)
+    workbook.save(tmp_path / "a.xlsx")
+    for table in ("a.csv", "plink.txt", "a.xlsx"):
+        pd.testing.assert_frame_equal(
+            cohort.annotate_samples(tmp_path / table).samples()[["sample", "age"]], expected
+        )
+
+
+def test_rows_that_do_not_match_are_named(cohort, tmp_path):
+    def annotate(text):
+        (tmp_path / "a.tsv").write_text(text)
+        return cohort.annotate_samples(tmp_path / "a.tsv")
+
+    with pytest.warns(UserWarning, match=r"a\.tsv") as caught:
+        assert annotate("id\tcode\ns0\t007\nS1\t8\n").samples()["code"][0] == "007"
+    assert "1 row for no sample here: S1" in str(caught[0].message)
+    assert "no row for 11 samples: s1, s2" in str(caught[1].message)
+    for text, cause in {
+        "id\tx\ns0\t1\ns0\t2\n": "s0 has two rows that differ",
+        "x\tid\n1\ts0\n": "the first column must be the sample",
+        "id x\ns0 1\n": "one column only",
+        "id\tSample\ns0\t1\n": "already a column Sample",
+    }.items():
+        with pytest.raises(GenomillError, match=cause):
+            annotate(text)
