@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterator
 from io import TextIOWrapper
-from typing import Any
+from typing import Any, BinaryIO, TextIO, cast
 
 import numpy as np
 import pyarrow as pa
@@ -39,7 +39,7 @@ _MOST_QUALITY = 93
 
 def read_file(path: str, labels: Labels, _threads: int) -> Iterator[Reads]:
     with open_input(path) as binary:
-        stream = TextIOWrapper(binary, "utf-8-sig", errors="replace")
+        stream = TextIOWrapper(cast(BinaryIO, binary), "utf-8-sig", errors="replace")
         names, separator = _header(path, stream)
         wanted = [name for name in names if name in _COLUMNS]
         if not {"sequence_length_template", "channel", *_BARCODE_COLUMNS}.intersection(names):
@@ -64,7 +64,7 @@ def _skip_if_blank(row: Any) -> str:
     return "error" if row.text.strip("\t,;| ") else "skip"
 
 
-def _header(path: str, stream: TextIOWrapper) -> tuple[list[str], str]:
+def _header(path: str, stream: TextIO) -> tuple[list[str], str]:
     for _ in range(_HEAD_LINES):
         line = stream.readline(_MOST_HEADER_BYTES)
         for separator in "\t,;|":
