@@ -12,7 +12,7 @@ from genomill.errors import SettingsError
 from genomill.genomes.collection import Genome
 from genomill.genomes.metrics import ANNOTATION_METRICS, CHECK_METRICS, QUALITY_METRICS
 
-_TOLERATED_CONTAMINATION = 5  # one duplicated marker, which many clean genomes have
+_TOLERATED_CONTAMINATION = 6  # one duplicated marker, which many clean genomes have
 _DERIVED: dict[str, Callable[["_Metrics"], Array]] = {
     "largest_contig_ratio": lambda metrics: np.where(
         metrics["total_length_1000bp"] > 0,

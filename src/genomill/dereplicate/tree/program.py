@@ -3,12 +3,13 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from genomill.errors import SettingsError
+from genomill.extras import require_extra
 
 
 def tree_program() -> Path:
+    require_extra("tree", "veryfasttree")
     package = find_spec("veryfasttree")
-    if package is None or package.origin is None:
-        raise SettingsError("`tree` needs VeryFastTree: pip install 'genomill[tree]'")
+    assert package is not None
+    assert package.origin is not None
     # The builds for newer processors are hardly faster, and would give other last digits.
     return Path(package.origin).parent / "bin" / "VeryFastTree-sse2"

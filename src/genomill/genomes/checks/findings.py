@@ -1,6 +1,7 @@
 """What the checks find, as it is stored, and the metrics that follow. Nothing here needs numba."""
 
 import json
+import math
 import zlib
 from typing import NamedTuple, Self
 
@@ -13,18 +14,15 @@ from genomill.genomes.metrics import Metrics
 FULL_LENGTH = 1268  # 80% of a 16S gene, as in Barrnap
 
 # Markers that are neighbours in most genomes are kept or lost together, so each such set counts
-# as one marker (Parks et al. 2015). The long S10-spc-alpha cluster counts as its three operons.
+# as one marker (Parks et al. 2015). The first is the S10-spc-alpha cluster.
 _NEIGHBOURS = (
-    ("L3", "L4", "L2", "S19", "L22", "S3", "L16", "S17"),
-    ("L14", "L5", "S8", "L6", "L18", "S5", "L15", "SecY"),
-    ("S13", "S11", "RpoA"),
-    ("S12", "S7"),
-    ("L11", "L1"),
-    ("L13", "S9"),
+    "L3 L4 L2 S19 L22 S3 L16 S17 L14 L5 S8 L6 L18 S5 L15 SecY S13 S11 RpoA",
+    "L11 L1 S12 S7",
+    "L13 S9",
 )
-_SET_SIZES = {name: len(names) for names in _NEIGHBOURS for name in names}
+_SET_SIZES = {name: len(names) for names in map(str.split, _NEIGHBOURS) for name in names}
 # Integers, so that the sums are exact.
-_WEIGHTS = np.array([24 // _SET_SIZES.get(name, 1) for name in MARKERS])
+_WEIGHTS = np.array([math.lcm(*_SET_SIZES.values()) // _SET_SIZES.get(name, 1) for name in MARKERS])
 
 
 class Gene(NamedTuple):

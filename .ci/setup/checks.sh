@@ -1,0 +1,1 @@
+apt_install barrnap prodigal hmmer cd-hit
