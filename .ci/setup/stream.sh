@@ -1,0 +1,1 @@
+tests/services/kafka.sh install # the tests start their own brokers
