@@ -1,0 +1,235 @@
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from genomill.cli._oneline import given, run_sections, take_common, workflow_options
+from genomill.errors import GenomillError, counted
+
+if TYPE_CHECKING:
+    from genomill.config.stream import StreamSettings
+
+_CONNECTION = {
+    "brokers": ("HOST:PORT", "One or more, with commas.  [default: localhost:9092]"),
+    "topic": ("NAME", "The repository.  [default: sequences]"),
+    "client_properties": ("FILE", "librdkafka's settings, such as those of TLS and SASL."),
+    "partitions": ("N", "Of a new repository.  [default: 12]"),
+    "timeout_seconds": ("S", "For brokers that stop answering.  [default: 30]"),
+}
+_force = click.option("--force", is_flag=True, help="Replace files that differ.")
+
+
+def _connected(function: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that name a repository, and pass them on as `settings`."""
+
+    @wraps(function)
+    def with_settings(**options: Any) -> None:
+        function(_settings(given({name: options.pop(name) for name in _CONNECTION})), **options)
+
+    decorated: Callable[..., None] = with_settings
+    for name, (metavar, text) in reversed(_CONNECTION.items()):
+        decorated = click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=text)(
+            decorated
+        )
+    return decorated
+
+
+@click.group("stream", short_help="A sequence repository on Apache Kafka.")
+def command() -> None:
+    """Keep genomes in a Kafka topic, and run agents on them.
+
+    Options that name the repository default to the `stream` section of ./config.yaml.
+    """
+
+
+@command.command()
+@click.argument("paths", nargs=-1)
+@click.option("--sheet", metavar="FILE", help="A table of names and paths.")
+@click.option(
+    "--agent", multiple=True, metavar="NAME", help="Then run gc, ani or FILE.py:FUNCTION."
+)
+@click.option("--query", multiple=True, metavar="PATH", help="Genomes for `ani` to look for.")
+@click.option("--min-length", type=int, help="Exclude shorter genomes.  [default: 100000]")
+@click.option("--max-length", type=int, help="Exclude longer genomes.  [default: 15000000]")
+@click.option("--skip-damaged", is_flag=True, default=None, help="Exclude damaged files and go on.")
+@workflow_options
+@_connected
+def load(
+    settings: "StreamSettings", agent: Sequence[str], query: Sequence[str], **options: Any
+) -> None:
+    """Add or update genomes, through the workflow. Nothing is withdrawn."""
+    common, genomes = take_common(options), given(options)
+    section = {"agents": list(agent), "queries": list(query), "withdraw": False}
+    sections = {"stream": settings.model_dump() | section}
+    if genomes:
+        sections["genomes"] = genomes | {"checks": []}
+    elif not query:
+        raise click.UsageError("Name the genomes to load.")
+    run_sections(sections, common)
+
+
+@command.command()
+@click.argument("paths", nargs=-1, required=True)
+@_connected
+def submit(settings: "StreamSettings", paths: Sequence[str]) -> None:
+    """Queue FASTA files for `genomill stream agent load`, whatever their length."""
+    from genomill.stream import instructions
+    from genomill.stream.repository import open_repository
+
+    files = instructions.named_files(paths)
+    with open_repository(settings, create=True) as repository:
+        orders = {name: instructions.load_instruction(file) for name, file in files.items()}
+        instructions.submit(repository, orders)
+    click.echo(f"Submitted {counted(len(files), 'genome')}.", err=True)
+
+
+@command.command()
+@click.argument("names", nargs=-1, required=True)
+@_connected
+def withdraw(settings: "StreamSettings", names: Sequence[str]) -> None:
+    """Remove genomes and all their chunks."""
+    from genomill.stream.running import withdraw_genomes
+
+    withdraw_genomes(settings, names)
+    click.echo(f"Withdrew {counted(len(set(names)), 'genome')}.", err=True)
+
+
+@command.command()
+@click.argument("name")
+@click.option("--follow", is_flag=True, help="Keep the results current until interrupted.")
+@click.option(
+    "--threads", type=click.IntRange(1), default=1, help="For load and ani.  [default: 1]"
+)
+@_connected
+def agent(settings: "StreamSettings", name: str, follow: bool, threads: int) -> None:
+    """Join the group of an agent: load, gc, ani or FILE.py:FUNCTION.
+
+    It stops when the group has reached the present end of its instructions.
+    """
+    import signal
+
+    from genomill.config.stream import agent_name
+    from genomill.stream.running import drain_and_check, run_agent
+
+    name = name if ":" in name else name.lower()
+    try:
+        label = name if name == "load" else agent_name(name)
+    except ValueError as error:
+        raise click.UsageError(str(error)) from None
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it leaves its group
+    if not follow:
+        count = drain_and_check(settings, name, threads)
+        click.echo(f"{label}: did {counted(count, 'genome')} here; the group is done.", err=True)
+        return
+    click.echo(f"{label}: following; stop it with Ctrl-C.", err=True)
+    with suppress(KeyboardInterrupt):
+        run_agent(settings, name, follow, threads)
+
+
+@command.command()
+@click.argument("table")
+@_connected
+def results(settings: "StreamSettings", table: str) -> None:
+    """Print the current results: gc, gc_sequences, ani or the name of your function."""
+    import sys
+
+    from genomill.io.tsv import print_tsv
+    from genomill.stream.ani import AniAgent
+    from genomill.stream.repository import open_repository
+    from genomill.stream.status import observe
+    from genomill.stream.tables import tables_of
+
+    if table == "load":
+        raise click.UsageError("`genomill stream list` shows what has been loaded.")
+    with open_repository(settings) as repository:
+        worker = observe(repository, "gc" if table == "gc_sequences" else table)
+        progress = worker.progress()
+    queries = worker.queries if isinstance(worker, AniAgent) else {}
+    print_tsv(sys.stdout, *tables_of(worker.name, progress.done, queries)[table])
+    if lacking := len(progress.waiting) + len(progress.failed):
+        raise GenomillError(f"the table lacks {counted(lacking, 'genome')}; run the agent")
+
+
+@command.command("list")
+@_connected
+def list_genomes(settings: "StreamSettings") -> None:
+    """Print a table of the complete genomes."""
+    import sys
+
+    from genomill.io.tsv import print_tsv
+    from genomill.stream.repository import open_repository
+    from genomill.stream.tables import genome_table
+
+    with open_repository(settings) as repository:
+        print_tsv(sys.stdout, *genome_table(repository.entries()))
+
+
+@command.command()
+@click.argument("name")
+@click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="A file.")
+@_force
+@_connected
+def fetch(settings: "StreamSettings", name: str, output: Path | None, force: bool) -> None:
+    """Print one genome as FASTA."""
+    import sys
+
+    from genomill.stream.export import fasta_lines, write_fasta
+    from genomill.stream.repository import open_repository
+
+    with open_repository(settings) as repository:
+        genome = repository.genome(name)
+    if output:
+        write_fasta(genome, output, force)
+    else:
+        sys.stdout.buffer.writelines(fasta_lines(genome))
+
+
+@command.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("names", nargs=-1)
+@_force
+@_connected
+def export(settings: "StreamSettings", folder: Path, names: Sequence[str], force: bool) -> None:
+    """Write all genomes, or those with these NAMES, into FOLDER as NAME.fna."""
+    from genomill.stream.export import export_genomes
+    from genomill.stream.repository import open_repository
+
+    with open_repository(settings) as repository:
+        entries = repository.find(names) if names else repository.entries()
+        count = export_genomes(repository, entries, folder, force)
+    click.echo(f"Wrote {counted(count, 'genome')} into {folder}", err=True)
+
+
+@command.command()
+@click.option("--check", is_flag=True, help="Exit with status 1 unless all results have settled.")
+@_connected
+def status(settings: "StreamSettings", check: bool) -> None:
+    """Show the topics, the agents' lag, and whether the results have settled."""
+    from genomill.stream.repository import open_repository
+    from genomill.stream.status import describe
+
+    with open_repository(settings) as repository:
+        lines, settled = describe(repository)
+    click.echo("\n".join(lines))
+    if check and not settled:
+        raise SystemExit(1)
+
+
+def _settings(options: dict[str, Any]) -> "StreamSettings":
+    from genomill.config.loading import load_settings, validate_settings
+    from genomill.extras import require_extra
+    from genomill.workflow import CONFIG_FILE
+
+    require_extra("stream", "confluent_kafka")
+    configured = load_settings([CONFIG_FILE]) if CONFIG_FILE.exists() else None
+    values = {}
+    if configured and configured.stream:
+        values = configured.stream.model_dump(exclude_unset=True)
+        if not configured.stream.topic and configured.genomes:
+            values["topic"] = configured.genomes.topic
+    settings = validate_settings({"stream": values | options}, "the command line").stream
+    assert settings is not None
+    return settings

@@ -1,0 +1,33 @@
+"""The GC agent: each sequence's GC content, and each genome's as in metrics.tsv."""
+
+from typing import Any
+
+from genomill.stream.agents import Agent
+from genomill.stream.messages import Genome, Result
+from genomill.stream.repository import Repository
+
+VERSION = "1"
+
+
+class GcAgent(Agent):
+    def __init__(self, repository: Repository) -> None:
+        # One thread counts faster than the client's own can fetch.
+        super().__init__(repository, "gc", VERSION)
+
+    def analyse(self, genome: Genome, previous: Result | None) -> dict[str, Any]:
+        return gc_content(genome)
+
+
+def gc_content(genome: Genome) -> dict[str, Any]:
+    """`sequences` has a row for each: its id, its length, its G and C, and its known bases."""
+    from genomill.genomes.assembly import MIN_CONTIG
+    from genomill.stream.counting import count_record
+
+    rows = [(record.id, record.length, *count_record(record)) for record in genome.records]
+    contigs = [row[1:] for row in rows if row[1] >= MIN_CONTIG]
+    length, strong, known = map(sum, zip((0, 0, 0), *contigs, strict=True))
+    return {"length": length, "gc_percent": gc_percent(strong, known), "sequences": rows}
+
+
+def gc_percent(strong: int, known: int) -> float | None:
+    return 100 * strong / known if known else None

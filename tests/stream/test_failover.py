@@ -1,0 +1,46 @@
+import os
+import signal
+
+import pytest
+
+from genomill.config.stream import StreamSettings
+from genomill.stream.brokers import connect
+from genomill.stream.gc import gc_content
+from genomill.stream.repository import open_repository
+from genomill.stream.running import drain_and_check
+from genomill.stream.writer import Writer
+from tests.stream.support import answers, contents, kafka, load, on_disk
+
+QUICK_FAILOVER = "broker.heartbeat.interval.ms=500\nbroker.session.timeout.ms=5000"
+
+
+@pytest.mark.xdist_group("kafka")  # so that four brokers do not work at once
+def test_results_are_the_same_when_one_broker_of_three_dies(tmp_path, genomes, monkeypatch):
+    with kafka(tmp_path / "kafka", QUICK_FAILOVER, KAFKA_BROKERS="3") as exported:
+        settings = StreamSettings(brokers=exported["KAFKA_BOOTSTRAP"], topic="t", partitions=3)
+        load(settings, *genomes[:3])
+        drain_and_check(settings, "gc")
+        before = answers(settings, "gc")
+        with connect(settings) as brokers:
+            partitions = brokers.admin.list_topics("t", 30).topics["t"].partitions
+        assert [len(partition.replicas) for partition in partitions.values()] == [3, 3, 3]
+        send, killed = Writer.send, []
+
+        def fatal_send(self, topic, partition, key, *rest):
+            send(self, topic, partition, key, *rest)
+            if key.endswith(b"/1") and not killed:  # its leader, in the middle of a genome
+                self.flush()
+                killed.append(tmp_path / "kafka" / str(partitions[partition].leader) / "pid")
+                os.kill(int(killed[0].read_text()), signal.SIGKILL)
+
+        monkeypatch.setattr(Writer, "send", fatal_send)
+        load(settings, *genomes)
+        assert contents(settings) == on_disk(genomes)
+        assert drain_and_check(settings, "gc") == 3
+        after = answers(settings, "gc")
+        assert before.items() <= after.items()
+        with open_repository(settings) as repository:
+            assert repository.brokers.count() == 2
+            assert repository.topic(".results.new").replication == 3
+            for genome in repository.genomes(repository.entries()):
+                assert after[genome.name]["gc_percent"] == gc_content(genome)["gc_percent"]

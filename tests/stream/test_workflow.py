@@ -1,0 +1,177 @@
+import shutil
+
+from genomill.stream.brokers import connect
+from genomill.stream.running import withdraw_genomes
+from tests.stream.support import (
+    PASSWORD,
+    as_documented,
+    contents,
+    load,
+    on_disk,
+    on_one_broker,
+    options,
+    records_in,
+)
+from tests.support import Project
+
+pytestmark = on_one_broker
+IDLE = "Nothing to do"
+NAMES = ["<script>alert(1)</script>", "=1+1", "a b;c", "../x", "007", "é/0"]
+OWN_AGENT = """
+def tags(genome):
+    return [{"<b>id</b>": record.id, "first": record.sequence[:3]} for record in genome.records]
+"""
+
+
+def configure(project, settings, genomes=None, jobs=None, **stream):
+    stream = settings.model_dump(include={"brokers", "topic", "partitions"}) | stream
+    sections = {"genomes": {"checks": [], **genomes}} if genomes else {}
+    project.configure(**sections, jobs=jobs or {}, stream=stream)
+
+
+def names_in(project, table="stream/gc.tsv"):
+    return [row["genome"] for row in project.table(table)]
+
+
+def test_a_project_follows_its_files_and_the_broker(project, settings, genomes):
+    configure(project, settings, {"paths": str(genomes[0].parent), "skip_damaged": True})
+    foreign = genomes.pop().rename(project.folder / "foreign.fna")
+    project.genomill("run")
+    assert IDLE in project.genomill("run")
+
+    load(settings, foreign)
+    assert "have not settled" in project.genomill("stream", "status", "--check", status=1)
+    assert "lacks 1 genome" in project.fails("stream", "results", "gc")
+    withdraw_genomes(settings, [genomes[0].stem])
+    genomes.pop().unlink()
+    expected = on_disk([*genomes, foreign])
+    genomes[1].write_bytes(b"\x1f\x8b cut short")
+    assert "Loading 1 genome" in project.genomill("run")
+    assert as_documented(settings) == expected
+    assert names_in(project) == list(expected)
+    status = project.genomill("stream", "status", "--check").splitlines()
+    assert status[-1] == "The results have settled."
+    assert [f"{settings.topic}.gc", "0", "0", "5", "0", "0"] in [line.split() for line in status]
+    gc_table = (project.results / "stream/gc.tsv").read_text()
+    assert project.genomill("stream", "results", "gc") == gc_table
+
+    withdraw_genomes(settings, ["foreign", genomes.pop(1).stem])
+    with connect(settings) as brokers:
+        brokers.admin.delete_topics([settings.topic])[settings.topic].result()
+    assert "Loading 3 genomes" in project.genomill("run")
+    assert contents(settings) == on_disk(genomes)
+
+
+def test_a_copy_of_a_project_withdraws_nothing_of_the_original(
+    project, settings, genomes, tmp_path
+):
+    configure(project, settings, {"paths": str(genomes[0])}, agents=[])
+    project.genomill("run")
+    copy = Project(shutil.copytree(project.folder, tmp_path / "copy"))
+    configure(copy, settings, {"paths": str(genomes[1])}, agents=[])
+    copy.genomill("run")
+    assert contents(settings) == on_disk(genomes[:2])
+
+
+def test_grid_jobs_give_the_same_tables_and_names_stay_text(
+    project, settings, genomes, tmp_path, open_report
+):
+    sheet = tmp_path / "sheet.tsv"
+    sheet.write_text("name\tpath\n" + "".join(map("{}\t{}\n".format, NAMES, genomes)))
+    (tmp_path / "own.py").write_text(OWN_AGENT)
+    stream = {"agents": ["gc", "ani", f"{tmp_path}/own.py:tags"], "queries": [str(genomes[0])]}
+    configure(project, settings, {"sheet": str(sheet)}, **stream)
+    project.genomill("run")
+    grid = Project(tmp_path / "grid")
+    stream |= {"topic": f"{settings.topic}-grid", "partitions": 2, "workers": 2}
+    configure(grid, settings, {"sheet": str(sheet)}, {"inline_seconds": 0, "threads": 1}, **stream)
+    assert grid.genomill("run", "--verbose").count("rule run_agent:") == 6
+    assert grid.tables() == project.tables()
+
+    assert names_in(project) == [f"'{n}" if n == "=1+1" else n for n in sorted(NAMES)]
+    ani = {row["genome"]: row for row in project.table("stream/ani.tsv")}
+    assert ani[NAMES[0]]["ani"] == "100"
+    assert 95 < float(ani[NAMES[2]]["ani"]) < 100
+    assert ani["007"]["ani"] == "NA"
+    assert "too distant" in ani["007"]["note"]
+    lengths = [int(r["length"]) for r in project.table("stream/gc_sequences.tsv")]
+    assert (len(lengths), sum(lengths)) == (len(project.table("stream/tags.tsv")), 1_500_000)
+    text = open_report(project.results / "stream/report.html").inner_text("body")
+    assert all(name in text for name in [*NAMES, "Nearest genomes", "<b>id</b>"])
+
+    project.genomill("stream", "export", "out")
+    exported = sorted(map(records_in, (project.folder / "out").iterdir()))
+    assert exported == sorted(map(records_in, genomes))
+    (changed := project.folder / "out/007.fna").write_text("mine")
+    assert "--force" in project.fails("stream", "export", "out", "007")
+    assert changed.read_text() == "mine"
+
+    (tmp_path / "own.py").write_text("def tags(genome):\n    return 1 / 0\n")
+    output = project.genomill("run", status=1)
+    assert "the agent tags failed on 6 genomes" in output
+    assert "007: ZeroDivisionError" in output
+
+
+def test_a_topic_is_dereplicated_like_its_files(project, settings, genomes, tmp_path):
+    genomes.append(shutil.copy(genomes[0], genomes[0].with_name("twin.fna")))
+    files = Project(tmp_path / "files")
+    files.configure(genomes={"paths": str(genomes[0].parent), "checks": []}, dereplicate={})
+    files.genomill("run")
+    files.genomill("stream", "load", genomes[0].parent, "--results", "loaded", *options(settings))
+    project.configure(
+        genomes={"topic": settings.topic, "checks": []},
+        dereplicate={},
+        stream={"brokers": settings.brokers},
+    )
+    project.genomill("run")
+    clusters = "dereplicate/main/clusters.tsv"
+    assert project.table(clusters) == files.table(clusters)
+    assert IDLE in project.genomill("run")
+
+    withdraw_genomes(settings, ["twin"])
+    for stored in list((project.folder / "store/stream").iterdir())[:3]:
+        stored.write_text(">damaged\n" + "A" * 200_000)
+    project.genomill("run")
+    checksums = [
+        {row["genome"]: row["checksum"] for row in each.table("genomes/metrics.tsv")}
+        for each in (project, files)
+    ]
+    del checksums[1]["twin"]
+    assert checksums[0] == checksums[1]
+
+
+def test_tls_and_sasl_pass_through_and_the_password_stays_secret(
+    project, settings, broker, genomes, tmp_path
+):
+    def use(password, extra=f"ssl.ca.location={broker['KAFKA_STATE']}/ca.pem"):
+        properties.write_text(
+            "security.protocol=SASL_SSL\nsasl.mechanism=PLAIN\nsasl.username=test\n"
+            f"sasl.password={password}\n{extra}\n"
+        )
+
+    properties = tmp_path / "client.properties"
+    secure = {"brokers": broker["KAFKA_SECURE_BOOTSTRAP"], "client_properties": str(properties)}
+    # This agent looks at the project while the job files exist.
+    (tmp_path / "look.py").write_text(
+        "from pathlib import Path\ndef look(genome):\n"
+        "    files = list(Path('.genomill').rglob('*.call'))\n"
+        "    return ' '.join(repr(file.read_bytes()) for file in files)\n"
+    )
+    stream = secure | {"agents": [f"{tmp_path}/look.py:look"], "timeout_seconds": 5}
+    configure(project, settings, {"paths": str(genomes[0])}, {"inline_seconds": 0}, **stream)
+    use(PASSWORD)
+    output = project.genomill("run", "--verbose")
+    assert contents(settings) == on_disk(genomes[:1])
+    assert "client.properties" in project.table("stream/look.tsv")[0]["value"]
+    use(PASSWORD + "!")
+    output += (refused := project.fails("stream", "list"))
+    assert "Invalid username or password" in refused
+    use(PASSWORD, extra="")
+    output += (untrusted := project.fails("stream", "list"))
+    assert "certificate" in untrusted
+    use(PASSWORD, extra=f"security.protocol={PASSWORD}")
+    output += (invalid := project.fails("stream", "list"))
+    assert 'client.properties: Invalid value "***"' in invalid
+    assert PASSWORD not in output
+    files = [path for path in project.folder.rglob("*") if path.is_file()]
+    assert not [path for path in files if PASSWORD.encode() in path.read_bytes()]
