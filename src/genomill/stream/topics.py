@@ -1,6 +1,7 @@
 """Create and inspect compacted topics."""
 
 from collections.abc import Iterable, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
 from confluent_kafka import (
@@ -71,7 +72,11 @@ def end_offsets(
     end = OffsetSpec.latest()  # type: ignore[no-untyped-call]
     latest = {TopicPartition(topic.name, number): end for number in partitions}
 
+    attempts = count()
+
     def request(timeout: float) -> dict[int, int]:
+        if next(attempts):  # else the client keeps asking a leader that has died
+            brokers.admin.list_topics(topic.name, timeout)
         futures = brokers.admin.list_offsets(latest, isolation_level=level, request_timeout=timeout)
         ends = {place.partition: future.result().offset for place, future in futures.items()}
         if min(ends.values()) < 0:
