@@ -1,15 +1,17 @@
 import os
 import signal
+import subprocess
 
 import pytest
 
 from genomill.config.stream import StreamSettings
+from genomill.errors import GenomillError
 from genomill.stream.brokers import connect
 from genomill.stream.gc import gc_content
 from genomill.stream.repository import open_repository
 from genomill.stream.running import drain_and_check
 from genomill.stream.writer import Writer
-from tests.stream.support import answers, contents, kafka, load, on_disk
+from tests.stream.support import SCRIPT, answers, contents, enqueue, kafka, load, on_disk
 
 QUICK_FAILOVER = "broker.heartbeat.interval.ms=500\nbroker.session.timeout.ms=5000"
 
@@ -44,3 +46,13 @@ def test_results_are_the_same_when_one_broker_of_three_dies(tmp_path, genomes, m
             assert repository.topic(".results.new").replication == 3
             for genome in repository.genomes(repository.entries()):
                 assert after[genome.name]["gc_percent"] == gc_content(genome)["gc_percent"]
+
+        def last_send(self, *arguments):
+            subprocess.run([SCRIPT, "stop", tmp_path / "kafka"], check=True)
+            send(self, *arguments)
+
+        genomes[0].write_text(">new\nACGT\n")
+        enqueue(settings, genomes[0])
+        monkeypatch.setattr(Writer, "send", last_send)
+        with pytest.raises(GenomillError, match="cannot connect"):
+            drain_and_check(settings.model_copy(update={"timeout_seconds": 3}), "load")
