@@ -51,14 +51,14 @@ def community(folder, samples, reads=60, genome_length=600, seed=0):
     return texts
 
 
-def swept(folder, tables, cuts=(0, 4**21), density=None):
+def swept(folder, tables, cuts=(0, 4**21)):
     """Every measure's matrix for samples that are given as {key: count}."""
     paths = [folder / f"{number}.h5" for number in range(len(tables))]
     for path, table in zip(paths, tables, strict=True):
         keys, counts = np.array(sorted(table.items())).T.copy()
         write_counts(path, [(keys.astype(np.uint64), counts)], np.zeros(4, np.int64))
     scales = Scales([read_summary(path).kept(1) for path in paths], MEASURES)
-    density = density or sum(map(len, tables)) / cuts[-1]
+    density = sum(map(len, tables)) / cuts[-1]
     sums = sum(
         sweep([source_of(path, keys) for path in paths], keys, density, 1, scales.measures)
         for keys in itertools.starmap(range, itertools.pairwise(cuts))
@@ -115,8 +115,8 @@ def test_crowded_keys_and_cuts_inside_segments_change_no_bit(tmp_path):
         for size in (300_000, 140_000, 50)
     ]
     even = swept(tmp_path, tables, (0, 400_000))
-    # Expecting a thousandth of the entries makes every window overflow at first.
-    uneven = swept(tmp_path, tables, (0, 1, 99_999, 133_000, 500_000), density=1e-3)
+    # Expecting the keys all over their range makes every window overflow at first.
+    uneven = swept(tmp_path, tables, (0, 1, 99_999, 133_000, 4**21))
     assert all((even[measure] == uneven[measure]).all() for measure in MEASURES)
     expected = naive_distance(Counter(tables[0]), Counter(tables[1]), "cosine", "natural")
     assert even["cosine", "natural"][0, 1] == pytest.approx(expected, abs=1e-11)

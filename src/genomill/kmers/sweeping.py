@@ -151,19 +151,19 @@ def _sweep(
     """Sweep the keys from `low` up to `high`. Returns the columns of `block` now in use."""
     owners, links, followers = numbers[0], numbers[1], numbers[2]
     spare, other_spare = numbers[3], numbers[4]
-    shift = 0
+    shift, step = 0, width
     while width >> shift >= len(heads):
         shift += 1
     while low < high:
-        stop = min(low + width, high)
+        stop = min(low + step, high)
         size = _read_window(data, cursors, stop, min_count, keys, counts, owners)
         if size == len(keys):  # far more than expected
             _copy(cursors[1], cursors[0])
-            width = (width + 1) // 2
+            step = (step + 1) // 2
             continue
         slots = heads[: ((stop - low) >> shift) + 1]
         chained = followers[: _chain(keys, size, low, shift, slots, links, followers)]
-        low = stop
+        low, step = stop, step + min(step, width - step)
         spare[:size] = other_spare[:size] = 0
         first, used = _move_crowds(
             chained, links, owners, counts, spare, other_spare, crowd, block, used
@@ -210,10 +210,8 @@ def _read_window(
     _copy(cursors[0], cursors[1])
     size = 1
     for sample in range(cursors.shape[1]):
-        first, size = (
-            size,
-            read_entries(data, cursors[0, sample], stop, min_count, keys, counts, size),
-        )
+        first = size
+        size = read_entries(data, cursors[0, sample], stop, min_count, keys, counts, size)
         for entry in range(u64(first), u64(size)):
             owners[entry] = sample
     return size
