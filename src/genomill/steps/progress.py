@@ -9,7 +9,8 @@ Item = TypeVar("Item")
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    # One write, since tasks speak from several threads.
+    print(f"{message}\n", end="", file=sys.stderr, flush=True)
 
 
 def counting(items: Iterable[Item], total: int, noun: str) -> Iterator[Item]:
