@@ -149,6 +149,7 @@ def test_bare_snakemake_ends_with_the_cause(tmp_path):
 def test_errors_of_snakemake_itself_stay_visible(tmp_path):
     project = small_project(tmp_path)
     assert "nonsense" in project.genomill("run", "nonsense", status=1)
+    assert "--touch has no use" in project.fails("run", "--touch")
     project.environment["PATH"] = str(BIN)
     assert "sbatch is not installed here" in project.fails("run", "--profile=slurm", "--retries=0")
 

@@ -71,7 +71,7 @@ def free(given: Path | None, dry_run: bool) -> None:
 @_store
 @click.argument("results", type=click.Path(path_type=Path))
 def forget(given: Path | None, results: Path) -> None:
-    """Stop keeping anything for the RESULTS folder of a project that is gone or given up."""
+    """Keep nothing more for RESULTS. It is the results folder of a project that is gone."""
     from genomill.store.claims import all_claims
 
     store = _located(given)
@@ -89,7 +89,7 @@ def forget(given: Path | None, results: Path) -> None:
 @command.command()
 @_store
 def check(given: Path | None) -> None:
-    """Read the stored HDF5 files through, and set the damaged ones aside for rebuilding."""
+    """Verify the HDF5 files, and set damaged ones aside."""
     from genomill.store.inventory import damaged_files
 
     if damaged := list(damaged_files(_located(given))):

@@ -1,6 +1,8 @@
 """The `cluster` section."""
 
-from pydantic import Field
+import shlex
+
+from pydantic import Field, field_validator
 
 from genomill.config.base import Section
 
@@ -26,3 +28,8 @@ class ClusterSettings(Section):
     """No job asks for more time, not even in a retry."""
     options: list[str] = []
     """More options for `qsub` or `sbatch`, such as `--qos=short`."""
+
+    @field_validator("options")
+    @classmethod
+    def _as_words(cls, options: list[str]) -> list[str]:
+        return [word for option in options for word in shlex.split(option)]

@@ -4,7 +4,6 @@ import getpass
 import math
 import os
 import re
-import shlex
 import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
@@ -192,7 +191,7 @@ def _capped(value: int, most: int | None) -> int:
 
 def _site_options(site: "ClusterSettings", named: dict[str, str | None]) -> list[str]:
     words = [word for option, value in named.items() if value for word in (option, value)]
-    return words + [word for option in site.options for word in shlex.split(option)]
+    return words + site.options
 
 
 def _job_id(answer: str) -> str:

@@ -130,6 +130,8 @@ class Session:
         from genomill.workflow.lock import lock_project
 
         workflow, settings = self._workflow, self.settings
+        if workflow.touch:
+            raise SettingsError("--touch has no use here: results are current by their content")
         catalog = Catalog(settings.database)
         catalog.take_secrets_from_environment()
         cluster_jobs = 0 if workflow.local_exec else int(workflow.nodes or 1)
