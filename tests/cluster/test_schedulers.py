@@ -156,6 +156,19 @@ def test_what_the_site_refuses_is_shown(cluster, tmp_path):
         assert cluster.queued() == []
 
 
+@pytest.mark.xdist_group("slurm")
+def test_a_failure_is_told_while_other_jobs_still_wait(tmp_path):
+    cluster = Cluster("slurm")
+    project = two_pipelines(tmp_path, cluster={"options": [cluster.hold]})
+    with Running(project, *cluster.command, "--retries=0") as run:
+        run.wait_for(lambda: len(cluster.queued()) == 2)
+        cluster.remove(cluster.queued()[0])
+        run.wait_for("is waiting for its other jobs")
+        assert "failed: it was cancelled" in run.output
+        cluster.remove(*cluster.queued())
+        assert run.finish(status=1).count("Error: the job") == 2
+
+
 @pytest.mark.xdist_group("sge")
 def test_a_job_sees_no_password(tmp_path):
     cluster, url = Cluster("sge"), new_database("mysql")

@@ -23,6 +23,13 @@ def clean_up() -> None:
             _actions.pop()()
 
 
+def after_a_while(seconds: float, action: Callable[[], object]) -> None:
+    """Do something later, unless the run has ended by then."""
+    timer = threading.Timer(seconds, action)
+    timer.daemon = True
+    timer.start()
+
+
 def stop_timers() -> None:
     """Snakemake leaves a timer that would hold the process for another second."""
     for thread in threading.enumerate():

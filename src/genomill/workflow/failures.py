@@ -5,6 +5,7 @@ import os
 import re
 import traceback
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from snakemake_interface_logger_plugins.common import LogEvent
 from genomill.compute.threads import interrupted
 from genomill.errors import GenomillError, explain
 from genomill.steps.progress import say
+from genomill.workflow.cleanup import after_a_while
 from genomill.workflow.jobfiles import CAUSE_PREFIX
 
 INTERRUPTED = 130  # the shell's status for Ctrl-C
@@ -21,6 +23,7 @@ _AROUND_A_JOB = ("RuleException", "Removing output files of failed job")
 _AT_THE_END = ("Exiting because a job execution failed", "WorkflowError:\nAt least one job did not")
 _WORTH_SEEING = ("Creating conda environment", "Will exit after finishing")
 _MOST_JOBS_TOLD = 5
+_PATIENCE_SECONDS = 10
 
 
 class _FailedJob(NamedTuple):
@@ -43,6 +46,7 @@ class Failures:
         self._step_messages: list[str] = []
         self._failed_jobs: dict[int, _FailedJob] = {}
         self._exceptions: dict[int | None, str] = {}  # the last of each thread
+        self._not_retried: set[int] = set()
         self._said: set[object] = set()
         self.exit_status = 1
         self.show_progress = False
@@ -80,7 +84,7 @@ class Failures:
     def _messages(self) -> list[str]:
         """One for each failed step, and for each different way in which jobs failed."""
         alike: dict[tuple[str, str], list[_FailedJob]] = {}
-        for job in self._failed_jobs.values():
+        for job in list(self._failed_jobs.values()):
             alike.setdefault(job.gist, []).append(job)
         messages = list(dict.fromkeys(self._step_messages))
         for first, *others in list(alike.values())[:_MOST_JOBS_TOLD]:
@@ -91,23 +95,34 @@ class Failures:
 
     def _note(self, record: Any) -> bool:
         event, text = getattr(record, "event", None), str(record.msg)
-        if event == LogEvent.JOB_ERROR and record.rule_name != "plan":
-            self._failed_jobs[record.jobid] = self._failed_job(record)
+        if event == LogEvent.JOB_ERROR:
+            if record.rule_name != "plan":
+                self._failed_jobs[record.jobid] = self._failed_job(record)
+            self._not_retried.add(record.jobid)
+            after_a_while(_PATIENCE_SECONDS, partial(self._tell_of_waiting, record.jobid))
         elif event == LogEvent.JOB_FINISHED:
             self._failed_jobs.pop(record.job_id, None)
         elif text.startswith("Terminating processes on user request"):
             self.is_stopping = True
         elif text.startswith("RuleException"):
             self._exceptions[record.thread] = text
-        elif self._brief and (retried := re.match(r"Trying to restart job (\d+)", text)):
+        elif retried := re.match(r"Trying to restart job (\d+)", text):
             self._tell_of_retry(int(retried[1]))
         return True
 
     def _tell_of_retry(self, number: int) -> None:
         """The job stays on record until it succeeds, in case another ends the run first."""
-        if job := self._failed_jobs.get(number):
+        self._not_retried.discard(number)
+        if self._brief and (job := self._failed_jobs.get(number)):
             message = f"Trying a job of {job.rule} again, with more memory and time: {job.cause}"
             self._say_once(message, job.gist)
+
+    def _tell_of_waiting(self, number: int) -> None:
+        """Snakemake lets the other jobs end first, which can take hours."""
+        if number in self._not_retried and not interrupted.is_set():
+            causes = "".join(f"{message}\n" for message in self._messages()[:1])
+            waiting = "The run has failed, and is waiting for its other jobs. Ctrl-C ends them."
+            self._say_once(causes + waiting, waiting)
 
     def _failed_job(self, record: Any) -> _FailedJob:
         logs = [log.split(" ")[0] for log in record.log if log]

@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import threading
 import time
 import uuid
 from contextlib import suppress
@@ -19,7 +18,7 @@ from genomill.compute.threads import interrupted
 from genomill.errors import GenomillError, SettingsError, explain
 from genomill.steps.progress import say
 from genomill.workflow import CONFIG_FILE
-from genomill.workflow.cleanup import leave, stop_timers
+from genomill.workflow.cleanup import after_a_while, leave, stop_timers
 from genomill.workflow.failures import INTERRUPTED, Failures
 from genomill.workflow.jobfiles import RUNS, STEP
 
@@ -160,9 +159,7 @@ class Session:
                 os.kill(os.getpid(), signal.SIGINT)
 
         interrupted.set()
-        reminder = threading.Timer(1, repeat)
-        reminder.daemon = True
-        reminder.start()
+        after_a_while(1, repeat)
         raise KeyboardInterrupt
 
     def _conclude(self, agenda: "Agenda") -> None:
