@@ -19,6 +19,7 @@ GOOD = b"\t".join(
     b"1 5 rs1 AC A,*,<X> 1.5 PASS DP=3 GT:AD:XX:DP:GQ:PL".split()
     + b"0/1:1,2,3,4:a:5:6:. 3:.:.:9:1e1:1,2,3,4".split()
 )
+USUAL = b"1\t6\t.\tA\tC\t.\t.\t.\tGT:AD:DP:GQ:PL" + b"\t0/1:9,12:21:99:250,0,1800" * 2
 
 
 def parsed(text, n_samples, meta=()):
@@ -102,6 +103,18 @@ def test_genotypes_equal_a_naive_split(seed):
         [naive_split(fields, allele, n_alleles, "GQ" in keys) for fields, _ in samples]
         for allele in range(1, n_alleles)
     ]
+
+
+@given(st.permutations(["AD", "DP", "GQ", "PL"]), st.integers(1, 4), st.integers(0, 2**32))
+def test_the_quick_path_for_usual_cells_equals_the_general_one(order, n_fields, seed):
+    rng, keys, texts = random.Random(seed), order[:n_fields], []
+    for _ in range(30):
+        widths = [{"AD": 2, "PL": 3}.get(key, 1) for key in keys]
+        choices = [*(rng.randrange(10**d) for d in (1, 2, 3, 4) * 5), 12345, ".", "1.5", "0" * 70]
+        fields = [",".join(map(str, rng.choices(choices, k=width))) for width in widths]
+        texts.append(":".join([rng.choice(["0/1", "1|1", "./."]), *fields]))
+    # A further field, even one that no cell has, turns the quick path off.
+    assert cells(":".join(["GT", *keys]), *texts) == cells(":".join(["GT", *keys, "XX"]), *texts)
 
 
 @given(st.text("ACG", min_size=1, max_size=5), st.text("ACG", min_size=1, max_size=5))
@@ -202,7 +215,7 @@ def test_bad_sites_are_counted_among_all_lines(column, text, cause):
 def test_changed_bytes_give_a_result_or_a_bad_line():
     rng, refused = random.Random(5), 0
     for _ in range(2500):
-        text = bytearray(GOOD + b"\n" + GOOD)
+        text = bytearray(b"\n".join(rng.sample([GOOD, USUAL], 2)))
         for _ in range(rng.randint(1, 3)):
             place = rng.randrange(len(text))
             new = bytes(rng.choices(b"\t\n\r:,./|0123-e*<\0\xff", k=rng.choice([0, 1, 1, 2])))

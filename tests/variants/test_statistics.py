@@ -94,6 +94,13 @@ def test_pca_equals_a_singular_value_decomposition(
     )
 
 
+def test_pca_in_single_precision_moves_no_score_far(tmp_path, monkeypatch):
+    cohort = cohort_from_counts(tmp_path, random_counts(1500, 200))
+    exact = cohort.pca().scores.iloc[:, 1:]
+    monkeypatch.setattr(pca, "MOST_DOUBLE_FLOPS", 0)
+    assert 0 < abs(cohort.pca().scores.iloc[:, 1:] - exact).max().max() < 1e-5
+
+
 def test_pca_leaves_out_sex_chromosomes_and_says_so(tmp_path):
     contigs = ["chrX", "x", "chrM", "chrY_KI270740v1_random", "NC_000023.11", "XI", "scaffold_7"]
     cohort = cohort_of(tmp_path, [line(0, "A", "C", "GT", "0/1", "0/0", contig=c) for c in contigs])

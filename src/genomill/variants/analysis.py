@@ -21,6 +21,7 @@ from genomill.variants.kinship import kinship
 from genomill.variants.pca import Components, autosomal, principal_components
 from genomill.variants.pruning import prune
 from genomill.variants.traits import Trait, build_model, find_column, read_trait
+from genomill.variants.workspace import on_our_threads
 
 
 def analyse(
@@ -156,7 +157,9 @@ def _associations(
     jobs, models = [], {}
     for name, trait in traits.items():
         try:
-            model = build_model(findings.final, name, trait, settings.association[name])
+            model = on_our_threads(
+                build_model, findings.final, name, trait, settings.association[name]
+            )
         except SettingsError as error:  # the names were checked, so a component is lacking
             raise SettingsError(f"{error}\nThere are only {findings.pca_notes[0]}") from None
         some_jobs, layer = association_jobs(findings.final, model)

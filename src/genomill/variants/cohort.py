@@ -165,9 +165,8 @@ class Cohort:
         """
         given = {"trait": {"covariates": covariates, **options}}
         settings, dataset = _checked(association=given).association["trait"], self._dataset
-        model = on_our_threads(
-            lambda: build_model(dataset, trait, read_trait(dataset, trait, settings), settings)
-        )
+        values = read_trait(dataset, trait, settings)
+        model = on_our_threads(build_model, dataset, trait, values, settings)
         jobs, layer = association.association_jobs(dataset, model)
         self._run(run_jobs(jobs))
         frame = _variant_frame(dataset.with_layer(layer), association.COLUMNS)

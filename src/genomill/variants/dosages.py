@@ -1,6 +1,7 @@
 """Calls as counts of the alternate allele, with the variant's mean in place of a missing call."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -28,9 +29,11 @@ def count_alleles(calls: Array) -> Counts:
     return Counts(*_count(calls))
 
 
-def centred(calls: Array, counts: Counts, scale: Array | None = None) -> Array:
+def centred(
+    calls: Array, counts: Counts, scale: Array | None = None, kind: Any = np.float64
+) -> Array:
     """(count - mean) * scale, and 0 for a missing call."""
-    values = np.empty(calls.shape)
+    values = np.empty(calls.shape, kind)
     _centre(calls, counts.mean, np.ones(len(calls)) if scale is None else scale, values)
     return values
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from genomill.compute.arrays import Array, i64, u8, u64
-from genomill.compute.intrinsics import equal_mask, load_word, trailing_zeros
+from genomill.compute.intrinsics import equal_mask, greater_mask, load_word, trailing_zeros
 from genomill.compute.jit import inline, kernel
 from genomill.variants.calls import (
     FORMAT_KEYS,
@@ -27,8 +27,10 @@ MAX_VALUE = 2**31 - 1
 MAX_FIELDS = 256
 _GT, _AD, _DP, _GQ, _PL, _OTHER = range(6)
 _KEYS = np.array([int.from_bytes(key.encode(), "little") for key in FORMAT_KEYS])
+_FIRST_PLANES, _WIDTHS = np.array([0, 2, 0, 1, 4]), np.array([0, 2, 1, 1, 3])  # in NUMBERS
 _ABSENT = 2**32 - 1  # above every value, and 0 once 1 is added
-_TAB, _NEWLINE, _PLUS, _COMMA, _MINUS, _DOT, _SLASH, _ZERO, _COLON, _E, _BAR = b"\t\n+,-./0:e|"
+_TAB, _NEWLINE, _PLUS, _COMMA, _MINUS, _DOT, _SLASH, _ZERO, _NINE, _COLON = b"\t\n+,-./09:"
+_E, _BAR = b"e|"
 _PROBLEMS = (
     f"FORMAT must have GT first, if at all, no field twice and at most {MAX_FIELDS} fields",
     "GT is not a genotype",
@@ -107,6 +109,13 @@ def _ends_field(mark: int) -> bool:
 
 
 @inline
+def _decimal(digits: int) -> int:
+    """The value of the four digits in the low bytes, by pairs."""
+    pairs = ((digits & 0x0F0F0F0F) * 2561 >> 8) & 0x00FF00FF
+    return (pairs * 6553601 >> 16) & 0xFFFF
+
+
+@inline
 def _short_number(word: int) -> tuple[int, int, int]:
     """Up to four digits at the start of `word`: their value, their count and the next byte.
 
@@ -115,9 +124,7 @@ def _short_number(word: int) -> tuple[int, int, int]:
     digits = (word & 0xFFFFFFFF) ^ 0x30303030
     others = (((digits + 0x76767676) | digits) & 0x80808080) | 1 << 39
     bits = trailing_zeros(u64(others)) - 7
-    digits = (digits << (32 - bits)) & 0xFFFFFFFF
-    pairs = (digits * 2561 >> 8) & 0x00FF00FF
-    return (pairs * 6553601 >> 16) & 0xFFFF, bits >> 3, (word >> bits) & 0xFF
+    return _decimal(word << (32 - bits)), bits >> 3, (word >> bits) & 0xFF
 
 
 @kernel
@@ -175,6 +182,25 @@ def _any_call(text: Array, at: int, allele: int, n_alleles: int) -> tuple[int, i
 
 
 @kernel
+def _usual_layout(kinds: Array, planes: Array, marks: Array) -> int:
+    """For each number of a whole biallelic, diploid cell: its plane and the byte after it.
+
+    Gives their count, or 0 if the cell has other fields too.
+    """
+    count = 0
+    for kind in kinds:
+        if kind == _OTHER:
+            return 0
+        for place in range(_WIDTHS[kind]):
+            planes[count] = _FIRST_PLANES[kind] + place
+            marks[count] = _COMMA if place + 1 < _WIDTHS[kind] else _COLON
+            count += 1
+    if count:
+        marks[count - 1] = _TAB
+    return count
+
+
+@kernel
 def _parse(
     text: Array, lines: Array, rows: Array, keys: Array, has_gq: bool, calls: Array, numbers: Array
 ) -> tuple[int, int, int, int]:
@@ -193,12 +219,15 @@ def _parse(
 
     kinds, half_calls = np.empty(MAX_FIELDS, np.uint8), 0
     has_numbers = numbers.shape[1] > 0
+    planes, marks, usual = np.empty(7, np.uint8), np.empty(7, np.uint8), np.empty(7, np.int64)
     for row in range(len(rows)):
         line, allele, n_alleles = lines[rows[row, LINE]], rows[row, ALLELE], rows[row, N_ALLELES]
         n_fields, seen = _read_format(text, line, keys, kinds)
         if not n_fields:
             return 0, row, -1, _BAD_FORMAT
         has_call, gq_follows_pl = seen & 1, has_gq or seen >> _GQ & 1
+        n_usual = _usual_layout(kinds[:n_fields], planes, marks) if n_alleles == 2 else 0
+        usual[:] = _ABSENT
         following = line[SAMPLES]
         for sample in range(calls.shape[1]):
             at, code, ploidy, mark = following, MISSING, 0, _COLON
@@ -227,6 +256,20 @@ def _parse(
                 following += trailing_zeros(ends)
             following += 1
             dp = gq = ad_ref = ad_alt = pl_0 = pl_1 = pl_2 = _ABSENT
+            if n_usual and ploidy == 2 and mark == _COLON:
+                # One mask finds the ends of all the numbers, so none waits for the one before it.
+                stops = greater_mask(text, at, u8(_NINE)) | ~greater_mask(text, at, u8(_SLASH))
+                start = odd = 0
+                for slot in range(u64(n_usual)):
+                    stop = trailing_zeros(stops)
+                    stops &= stops - u64(1)
+                    word, bits = i64(load_word(text, at + start)), 8 * (stop - start)
+                    usual[planes[slot]] = _decimal(word << ((32 - bits) & 63))
+                    odd |= (bits - 8) >> 5 | (word >> (bits & 63) & 0xFF) ^ marks[slot]
+                    start = (stop + 1) & 63
+                if not odd:
+                    dp, gq, ad_ref, ad_alt = usual[0], usual[1], usual[2], usual[3]
+                    pl_0, pl_1, pl_2, mark = usual[4], usual[5], usual[6], _TAB
             for field in range(has_call, n_fields):
                 if mark != _COLON:
                     break

@@ -141,6 +141,8 @@ def _located(item: _Work, error: BadLineError) -> GenomillError:
 
 def _import_sections(work: list[_Work], threads: int) -> tuple[_Work, BadLineError] | None:
     side_by_side = min(threads, len(work))
+    # Once glibc has freed a block this large, it keeps smaller ones in place of mapping them anew.
+    bytes(31 << 20)
 
     def attempt(item: _Work) -> tuple[_Work, BadLineError] | None:
         try:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import combinations_with_replacement
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +26,8 @@ from genomill.variants.views import ROW, View
 from genomill.variants.workspace import cost_of
 
 MOST_SAMPLES_IN_ONE_PASS = 6000
+# Beyond this, each batch's product is in single precision, which halves the time. Sums stay double.
+MOST_DOUBLE_FLOPS = 2e10
 GROUP_SECONDS = 60
 _MOST_GROUPS = 64
 _BATCH_CELLS = 1 << 21
@@ -125,7 +128,8 @@ def principal_components(dataset: Dataset, count: int) -> Steps[Components]:
         solver = leading_eigenpairs(by_a_pass, n, count, block=count + 22)
         values, vectors = yield from _single_threaded(solver)
     elif n > 1 and dataset.views:
-        gram = yield from summed(_gram, n, n)
+        kind = np.float32 if n * n * dataset.n_variants > MOST_DOUBLE_FLOPS else np.float64
+        gram = yield from summed(partial(_gram, kind), n, n)
         values, vectors = run_here(
             _single_threaded(leading_eigenpairs(in_memory, n, count, count + 2))
         )
@@ -144,15 +148,15 @@ def _single_threaded(steps: Steps[tuple[Array, Array]]) -> Steps[tuple[Array, Ar
         return (yield from steps)
 
 
-def _normalised(calls: Array) -> tuple[Array, int, float]:
+def _normalised(kind: Any, calls: Array) -> tuple[Array, int, float]:
     """(g - 2p) / sqrt(2p(1 - p)), the count of variants that vary, and the sum of squares."""
     counts = count_alleles(calls)
     # Hail takes every call for diploid here. Higher ploidy would give p above 1.
     ploidy = np.maximum(counts.alleles / np.maximum(counts.called, 1), 2)
     variance = counts.mean * (1 - counts.mean / ploidy)
     varies = (counts.alt > 0) & (counts.alt < np.maximum(counts.alleles, 2 * counts.called))
-    values = centred(calls, counts, varies / np.sqrt(np.where(varies, variance, 1)))
-    return values, int(varies.sum()), float(np.vdot(values, values))
+    values = centred(calls, counts, varies / np.sqrt(np.where(varies, variance, 1)), kind)
+    return values, int(varies.sum()), float(np.vecdot(values, values).sum(dtype=float))
 
 
 def _batches(views: Sequence[View], least_rows: int) -> Iterator[Array]:
@@ -160,7 +164,7 @@ def _batches(views: Sequence[View], least_rows: int) -> Iterator[Array]:
         yield from view.calls(max(_BATCH_CELLS, least_rows * view.n_samples))
 
 
-def _gram(views: Sequence[View], path: Path, threads: int) -> _Sum:
+def _gram(kind: Any, views: Sequence[View], path: Path, threads: int) -> _Sum:
     n = views[0].n_samples
     gram, n_variants, squares = np.zeros((n, n)), 0, 0.0
     spans = [slice(r.start, r.stop) for r in even_ranges(n, -(-n // _TILE))]
@@ -169,7 +173,8 @@ def _gram(views: Sequence[View], path: Path, threads: int) -> _Sum:
     def add(values: Array, tile: tuple[slice, slice]) -> None:
         gram[tile] += values[:, tile[0]].T @ values[:, tile[1]]
 
-    for values, varying, sum_of_squares in thread_map(_normalised, _batches(views, 512), threads):
+    batches = thread_map(partial(_normalised, kind), _batches(views, 512), threads)
+    for values, varying, sum_of_squares in batches:
         list(thread_map(partial(add, values), tiles, threads))
         n_variants, squares = n_variants + varying, squares + sum_of_squares
     for rows, columns in tiles:
@@ -182,7 +187,7 @@ def _multiply(vectors_path: Path, views: Sequence[View], path: Path, threads: in
     vectors = np.load(vectors_path)
 
     def term(calls: Array) -> tuple[Array, int, float]:
-        values, varying, sum_of_squares = _normalised(calls)
+        values, varying, sum_of_squares = _normalised(np.float64, calls)
         return values.T @ (values @ vectors), varying, sum_of_squares
 
     total, n_variants, squares = np.zeros_like(vectors), 0, 0.0

@@ -19,7 +19,7 @@ from genomill.variants.header import MAX_HEADER_BYTES, Header, parse_header
 PIECE_BYTES = 1 << 22
 MAX_LINE_BYTES = 1 << 30
 LEAST_SECTION_BYTES, MOST_SECTION_BYTES = 4 << 20, 256 << 20
-PADDING = 64  # kernels read whole vectors
+PADDING = 128  # kernels read whole vectors
 _SECTIONS = 32
 
 

@@ -21,7 +21,8 @@ _SETTINGS: dict[str, Any] = {
     "threads": 1,  # so that sums and the order of groups are reproducible
 }
 _ALL_COLUMNS = re.compile(
-    r"(select|distinct|[,.])\s*\*|columns\s*\(|^\s*(from|describe|summarize|(un)?pivot)\b|natural",
+    r"(select|distinct|[,.])\s*\*|\*\s*(from|exclude|replace|,)|columns\s*\(|natural"
+    r"|(^|\(|union|all)\s*(from|describe|summarize|(un)?pivot)\b",
     re.IGNORECASE,
 )
 _NAME, _NUMBER = r'"[^"]+"|[^\W\d]\w*', r"-?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?"

@@ -119,7 +119,9 @@ class StoredFile:
         path = self.folder / f"{name}.json"
         try:
             record = json.loads(path.read_bytes())
-            if record["format_version"] > FORMAT_VERSION and not self._is_named_as_ours():
+            # In a folder of our version, another number can only be damage.
+            is_ours = self.folder.suffix == f".v{FORMAT_VERSION}"
+            if not is_ours and record["format_version"] > FORMAT_VERSION:
                 raise GenomillError(
                     f"{path}: has format version {record['format_version']}, and this genomill "
                     f"reads up to version {FORMAT_VERSION}; upgrade genomill"
@@ -132,9 +134,6 @@ class StoredFile:
             pass
         set_aside(path)
         return None
-
-    def _is_named_as_ours(self) -> bool:
-        return self.folder.suffix == f".v{FORMAT_VERSION}"
 
 
 def _write_parquet(path: Path, table: pa.Table) -> str:

@@ -64,10 +64,10 @@ def each_view(function: Callable[[View], Result]) -> Callable[..., list[Result]]
     return partial(_map_views, function)
 
 
-def on_our_threads(call: Callable[..., Result], **arguments: Any) -> Result:
+def on_our_threads(call: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
     """BLAS's own threads would compete with ours, and vary the last digits of sums."""
     with threadpool_limits(1):
-        return call(**arguments)
+        return call(*arguments, **options)
 
 
 def _map_views(
