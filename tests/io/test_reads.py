@@ -150,3 +150,13 @@ def test_mangled_files_are_read_alike_at_every_buffer_size(tmp_path, fastq):
         for _, bases, scores in found if isinstance(found, list) else []:
             assert re.fullmatch(rb"[A-Za-z.]*", bases)
             assert scores is None or re.fullmatch(rb"[!-~]{%d}" % len(bases), scores)
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, zstd.compress])
+@pytest.mark.parametrize("place", [0, 14])
+def test_a_damaged_later_member_is_not_taken_for_the_end(tmp_path, compress, place):
+    member = compress(render(random_records(1, True, 20)))
+    damaged = bytearray(member)
+    damaged[place] ^= 0xFF
+    with pytest.raises(DamagedFileError, match="compressed"):
+        parse(tmp_path / "reads", member + damaged + member)

@@ -1,3 +1,5 @@
+import zipfile
+
 import openpyxl
 import pytest
 
@@ -86,3 +88,27 @@ def test_a_list_offers_the_line_and_its_first_cell(tmp_path):
     first, second = read_list(tmp_path / "list.csv")
     assert first == ["a b"]
     assert "c" in second
+
+
+def altered_workbook(path, old, new):
+    workbook = openpyxl.Workbook()
+    for row in (["name", "depth"], ["a", 1], ["b", 2]):
+        workbook.active.append(row)
+    workbook.save(path)
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    assert old in parts["xl/worksheets/sheet1.xml"]
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in parts.items():
+            archive.writestr(name, data.replace(old, new))
+    return path
+
+
+def test_a_workbook_that_understates_its_size_is_read_whole(tmp_path):
+    path = altered_workbook(tmp_path / "table.xlsx", b"A1:B3", b"A1:B2")
+    assert read_table(path).texts(0) == ["a", "b"]
+
+
+def test_a_damaged_workbook_is_named(tmp_path):
+    with pytest.raises(GenomillError, match=r"table\.xlsx: cannot be read as a workbook"):
+        read_table(altered_workbook(tmp_path / "table.xlsx", b"</sheetData>", b""))

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from io import BufferedIOBase, BufferedReader
 from pathlib import Path
 from typing import Any
@@ -21,10 +22,22 @@ else:
 
 COMPRESSION_SUFFIXES = (".gz", ".bgz", ".gzip", ".bz2", ".xz", ".zst", ".zstd")
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+
+
+def _to_the_end(opener: Callable[[BufferedReader], Any], raw: BufferedReader) -> Any:
+    """Python's bz2 and lzma take a damaged later stream for trailing junk, and stop silently.
+
+    They have no public switch for that.
+    """
+    stream = opener(raw)
+    stream._buffer.raw._trailing_error = ()
+    return stream
+
+
 _OPENERS: dict[bytes, Callable[[BufferedReader], Any]] = {
     b"\x1f\x8b": igzip.open,
-    b"BZh": bz2.open,
-    b"\xfd7zXZ\x00": lzma.open,
+    b"BZh": partial(_to_the_end, bz2.open),
+    b"\xfd7zXZ\x00": partial(_to_the_end, lzma.open),
     b"\x28\xb5\x2f\xfd": zstd.open,
     b"\x50\x2a\x4d\x18": zstd.open,  # pzstd begins with a skippable frame
 }

@@ -4,8 +4,10 @@ import csv
 import io
 import re
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -190,14 +192,14 @@ def _workbook_rows(path: Path) -> list[Row]:
     import openpyxl
 
     try:
-        workbook = openpyxl.load_workbook(path, read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError, OSError) as error:
+        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as workbook:
+            sheet = workbook.worksheets[0]
+            sheet.reset_dimensions()  # some programs state too few rows, which would be dropped
+            values = sheet.iter_rows(values_only=True)
+            rows = [_tidy(["" if value is None else str(value) for value in row]) for row in values]
+    # The XML parsers' errors are SyntaxErrors.
+    except (zipfile.BadZipFile, zlib.error, KeyError, OSError, SyntaxError) as error:
         raise GenomillError(f"{path}: cannot be read as a workbook ({error})") from None
-    try:
-        values = workbook.worksheets[0].iter_rows(values_only=True)
-        rows = [_tidy(["" if value is None else str(value) for value in row]) for row in values]
-    finally:
-        workbook.close()
     return [(line, cells) for line, cells in enumerate(rows, 1) if cells]
 
 
