@@ -127,3 +127,12 @@ def test_a_large_heat_map_shows_means_of_neighbours_in_the_tree():
     expected = np.kron([[0.25, 0.75], [0.75, 0.25]], np.ones((100, 100)))
     assert (figure.data[0]["z"] == expected).all()
     assert len(json.dumps(figure.payload())) < 1e6
+
+
+def test_jaccard_alone_gives_the_distance_of_sets_first(tmp_path):
+    a = write_fasta(tmp_path / "a.fa", ["AAA"] * 10 + ["ACC"])
+    b = write_fasta(tmp_path / "b.fa", ["AAA"])
+    outcome = write_results(tmp_path, compared(tmp_path, [a, b], k=3, distances=["jaccard"]))
+    assert outcome.summary[1].startswith("jaccard.boolean: median 0.5;")
+    assert read_tsv(tmp_path / "jaccard.boolean.tsv")[0]["b"] == "0.5"
+    assert read_tsv(tmp_path / "jaccard.logarithmic.tsv")[0]["b"] == "0.6666666667"

@@ -24,6 +24,10 @@ def grouping(folder, first_ids):
         ({"a_1.fq": "SRR1.1", "a_2.fq": "SRR1.2"}, {"a_1": 1, "a_2": 1}),
         ({"patient_1.fq": "x", "patient_2.fq": "y"}, {"patient_1": 1, "patient_2": 1}),
         ({f"p_{n}.fq": "read1" for n in (1, 2, 3)}, {"p_1": 1, "p_2": 1, "p_3": 1}),
+        ({"a_1.fq": "x", "a_2.fq": "x", "a_3.fq": "y"}, {"a": 2, "a_3": 1}),
+        ({"a_1.fq": "x/1", "a_2.fq": "x/2", "a_3.fq": "x/3"}, {"a": 2, "a_3": 1}),
+        ({"a_1.fq": "x", "a_2.fq": "x", "old/a_3.fq": "x"}, {"a": 2, "a_3": 1}),
+        ({f"SRR1_{n}.fq": "SRR1.1" for n in (1, 2, 3)}, {"SRR1": 2, "SRR1_3": 1}),
         ({f"p_{n}_R{m}.fq": "x" for n in (1, 2) for m in (1, 2)}, {"p_1": 2, "p_2": 2}),
         ({f"p_{n}_{m}.fq": "x" for n in (1, 2, 3) for m in (1, 2)}, {"p_1": 2, "p_2": 2, "p_3": 2}),
         ({"a_1.trimmed.fq": "x", "a_2.trimmed.fq": "x"}, {"a.trimmed": 2}),
@@ -41,6 +45,15 @@ def grouping(folder, first_ids):
 )
 def test_files_are_grouped_by_lane_and_mate(tmp_path, first_ids, expected):
     assert grouping(tmp_path, first_ids) == expected
+
+
+@pytest.mark.parametrize(("longest", "names"), [(1000, ["p"]), (1001, ["p_1", "p_2"])])
+def test_assemblies_that_number_their_contigs_alike_are_not_mates(tmp_path, longest, names):
+    for number, last in ((1, 300), (2, longest)):
+        lengths = enumerate([300] * 50 + [last])
+        text = "".join(f">k141_{row}\n{'A' * length}\n" for row, length in lengths)
+        (tmp_path / f"p_{number}.fa").write_text(text)
+    assert list(grouping(tmp_path, {})) == names
 
 
 def sheet_of(folder, text):
@@ -62,9 +75,15 @@ def test_a_sheet_maps_any_files_to_a_sample(tmp_path):
     ]
 
 
+def test_a_column_of_host_genomes_does_not_name_the_samples(tmp_path):
+    samples = sheet_of(tmp_path, "genome,sample,path\nhg38,x,a.fq\nhg38,y,b.fq\n")
+    assert [(s.name, s.metadata) for s in samples] == [(n, {"genome": "hg38"}) for n in "xy"]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("Sample,path,name\nx,a.fq,Rex\ny,b.fq,Rex\n", "line 3: .* join the samples 'x' and 'y'"),
         ("sample,path\nx,a.fq\nx,./a.fq\n", "line 3: .* listed twice for x"),
         ("sample,path,mate\nx,a.fq,b.fq\n", "line 2: the column 'mate' names reads"),
     ],

@@ -21,7 +21,7 @@ class MetagenomeSettings(InputSection):
     min_count: int = Field(default=1, ge=1, le=1_000_000_000)
     """A sample's k-mers that occur less often are ignored. 2 suits deep samples."""
     distances: list[Distance] = Field(default=["cosine"], min_length=1)
-    """Each is computed with each weighting."""
+    """Each is computed with each weighting, and `jaccard` always with `boolean` too."""
     weightings: list[Weighting] = Field(default=["logarithmic"], min_length=1)
     """What a count of f weighs: 1 + log10 f, f, or 1."""
     cutoff: float | None = Field(default=None, ge=0, le=1)

@@ -155,10 +155,10 @@ def distinct_names(paths: Sequence[str], stems: Sequence[str]) -> list[str]:
     return names
 
 
-def read_sheet(path: Path) -> Sheet:
-    """Read a sheet with the columns name (or genome, or sample) and path; the rest is metadata."""
-    table = read_table(path, [_NAME_COLUMNS, _PATH_COLUMNS])
-    name_column, path_column = table.find(*_NAME_COLUMNS), table.find(*_PATH_COLUMNS)
+def read_sheet(path: Path, name_columns: Sequence[str] = _NAME_COLUMNS) -> Sheet:
+    """Read the first of `name_columns` that a sheet has, and its paths. The rest is metadata."""
+    table = read_table(path, [name_columns, _PATH_COLUMNS])
+    name_column, path_column = table.find(*name_columns), table.find(*_PATH_COLUMNS)
     assert name_column is not None
     assert path_column is not None
     if not table.rows:

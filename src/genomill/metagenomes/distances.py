@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from itertools import product, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +35,13 @@ class Measure(NamedTuple):
 
 
 def measures_of(settings: MetagenomeSettings) -> list[Measure]:
-    return [*starmap(Measure, product(settings.distances, settings.weightings))]
+    """Each distance with each weighting. Most who ask for Jaccard mean sets, so that comes too."""
+    measures = []
+    for distance in settings.distances:
+        on_sets: list[Weighting] = ["boolean"] if distance == "jaccard" else []
+        weightings = dict.fromkeys([*on_sets, *settings.weightings])
+        measures += [Measure(distance, weighting) for weighting in weightings]
+    return measures
 
 
 class Scales:

@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +19,7 @@ from genomill.io.discovery import (
     read_sheet,
     without_suffixes,
 )
-from genomill.io.tables import is_missing
+from genomill.io.tables import column_key, is_missing
 
 READ_SUFFIXES = (*FASTQ_SUFFIXES, *FASTA_SUFFIXES)
 MAX_SAMPLES = 5000
@@ -29,6 +29,8 @@ _LANE = re.compile(r"_L00\d(?=$|[_.])")
 _MATE = re.compile(r".*(_R[12](?:_001)?)(?=$|[_.])")
 _NUMBERED_MATE = re.compile(r".*(_[12])(?=$|[_.])")
 _MATE_IN_ID = re.compile(rb"/[12]$|(?<=\d)\.[12]$")
+_LONGEST_MATE = 1000  # bases
+_HEAD_BASES = 200_000  # of a FASTA file, searched for a longer record
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,19 @@ class Sample:
 
 def sheet_samples(path: Path) -> list[Sample]:
     """Rows with the same name are one sample. Cells that differ between them are joined."""
-    sheet = read_sheet(path)
+    sheet = read_sheet(path, ("name", "sample", "genome"))
     rows_of: dict[str, dict[str, int]] = defaultdict(dict)
     for row, (name, file) in enumerate(zip(sheet.names, sheet.files, strict=True)):
         where = f"{path}, line {sheet.table.lines[row]}"
         if rows_of[name].setdefault(os.path.abspath(file.path), row) != row:
             raise GenomillError(f"{where}: {file.path} is listed twice for {name}")
+        first_row = sheet.metadata[min(rows_of[name].values())]
         for column, cell in sheet.metadata[row].items():
+            if column_key(column) == "sample" and cell != first_row[column]:
+                raise GenomillError(
+                    f"{where}: the name {name!r} would join the samples {first_row[column]!r} and "
+                    f"{cell!r}; rename the column that does not name the samples"
+                )
             if has_suffix(cell, FASTQ_SUFFIXES) and (path.parent / cell).is_file():
                 raise GenomillError(
                     f"{where}: the column {column!r} names reads, which would not be counted; "
@@ -101,13 +109,10 @@ class _Name:
     mate: range
 
     @classmethod
-    def of(cls, file: InputFile, stems: set[str]) -> "_Name":
+    def of(cls, file: InputFile) -> "_Name":
         stem = _stem(file)
         lane = _LANE.search(stem)
-        number = _NUMBERED_MATE.match(stem)
-        if number and f"{stem[: number.start(1)]}_3{stem[number.end(1) :]}" in stems:
-            number = None  # a series, whose members may well name their reads alike
-        mate = _MATE.match(stem) or number
+        mate = _MATE.match(stem) or _NUMBERED_MATE.match(stem)
         lanes, mates = lane.span() if lane else (0,), mate.span(1) if mate else (0,)
         return cls(file, stem, range(*lanes), range(*mates))
 
@@ -120,6 +125,12 @@ class _Name:
         return self.stem[self.mate.start : self.mate.stop]
 
     @property
+    def third(self) -> tuple[str, str]:
+        """The folder and stem of the next file, if _1 and _2 begin a series."""
+        stem = f"{self.stem[: self.mate.stop - 1]}3{self.stem[self.mate.stop :]}"
+        return _folder(self.file), stem
+
+    @property
     def pattern(self) -> Hashable:
         """Equal for names that differ in nothing but lane and mate."""
         mate_style = self.mate_text.replace("2", "1")
@@ -130,12 +141,16 @@ def _stem(file: InputFile) -> str:
     return without_suffixes(os.path.basename(file.path), READ_SUFFIXES)
 
 
+def _folder(file: InputFile) -> str:
+    return os.path.dirname(os.path.abspath(file.path))
+
+
 def _grouped(files: Sequence[InputFile]) -> list[Sample]:
-    stems = set(map(_stem, files))
-    families = _split([_Name.of(file, stems) for file in files], lambda name: name.pattern)
+    by_place = {(_folder(file), _stem(file)): file for file in files}
+    families = _split(map(_Name.of, files), lambda name: name.pattern)
     # The same name twice is two samples, told apart by folder or else by suffix.
     clashes: list[Callable[[_Name], Hashable]] = [
-        lambda name: os.path.dirname(os.path.abspath(name.file.path)),
+        lambda name: _folder(name.file),
         lambda name: os.path.basename(name.file.path).removeprefix(name.stem),
     ]
     for key in clashes:
@@ -146,7 +161,8 @@ def _grouped(files: Sequence[InputFile]) -> list[Sample]:
         ]
     samples = []
     for family in families:
-        paired = _is_paired(family)
+        lanes = _split(family, lambda name: name.without(name.mate))
+        paired = any(_are_mates(lane[0], lane[1], by_place) for lane in lanes if len(lane) == 2)
         for group in [family] if paired else _split(family, lambda name: name.mate_text):
             first = group[0]
             spans = [first.lane, first.mate] if paired else [first.lane] * (len(group) > 1)
@@ -166,21 +182,21 @@ def _repeats_a_stem(names: list[_Name]) -> bool:
     return len({name.stem for name in names}) < len(names)
 
 
-def _is_paired(family: list[_Name]) -> bool:
-    """Whether the two mates of some lane begin with the same read."""
-    lanes = _split(family, lambda name: name.without(name.mate))
-    return any(len(mates) == 2 and _same_first_read(*(m.file for m in mates)) for mates in lanes)
-
-
-def _same_first_read(a: InputFile, b: InputFile) -> bool:
-    first, second = _first_id(a), _first_id(b)
-    if first == second:
-        return True
+def _are_mates(a: _Name, b: _Name, by_place: Mapping[tuple[str, str], InputFile]) -> bool:
+    """Whether two files begin with the same read, rather than number their records alike."""
+    first, second = _first_id(a.file), _first_id(b.file)
     if first is None or second is None:
+        return first == second
+    if first != second:
+        # read/1 and read/2; or SRR1.7.1 and SRR1.7.2, unlike SRR1.1 and SRR1.2, which are two reads
+        stem = _MATE_IN_ID.sub(b"", first)
+        return stem == _MATE_IN_ID.sub(b"", second) and (b"/" in first[-2:] or b"." in stem)
+    if first.startswith(f"{a.stem[: a.mate.start]}.".encode()):
+        return True  # SRR1.1 in SRR1_1, beside which SRR1_3 holds a third part of the same reads
+    third = by_place.get(a.third) if a.mate_text in ("_1", "_2") else None
+    if third and _first_id(third) == first:
         return False
-    # read/1 and read/2; or SRR1.7.1 and SRR1.7.2, unlike SRR1.1 and SRR1.2, which are two reads
-    stem = _MATE_IN_ID.sub(b"", first)
-    return stem == _MATE_IN_ID.sub(b"", second) and (b"/" in first[-2:] or b"." in stem)
+    return not (_holds_contigs(a.file) or _holds_contigs(b.file))
 
 
 def _first_id(file: InputFile) -> bytes | None:
@@ -189,3 +205,18 @@ def _first_id(file: InputFile) -> bytes | None:
     with closing(read_blocks(file.path, 1 << 12)) as blocks:
         block = next(blocks, None)
         return None if block is None else b"".join(block.header(0).split()[:1])
+
+
+def _holds_contigs(file: InputFile) -> bool:
+    """Assemblers begin every file with the same id, such as contig_1."""
+    from genomill.io.reads import read_blocks
+
+    with closing(read_blocks(file.path, 1 << 12)) as blocks:
+        seen = 0
+        for block in blocks:
+            if block.quality_starts is not None or seen > _HEAD_BASES:
+                break
+            if block.lengths.max() > _LONGEST_MATE:
+                return True
+            seen += int(block.lengths.sum()) + len(block)
+    return False
