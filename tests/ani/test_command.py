@@ -14,6 +14,7 @@ def test_two_files_give_one_row(project, genomes):
     assert row[:2] == ["family001_001", "family001_002"]
     assert 94 < float(row[2]) < 96.2
     assert "absent.fa: cannot be read" in project.fails("ani", genomes[0], "absent.fa")
+    assert "Add --all-pairs" in project.fails("ani", *genomes[:2], "-o", "out")
 
 
 def test_all_pairs_are_fanned_out_stored_and_drawn(project, genomes, open_report):
@@ -32,3 +33,12 @@ def test_all_pairs_are_fanned_out_stored_and_drawn(project, genomes, open_report
     assert (
         open_report(project.results / "ani/report.html").locator(".heatmaplayer image").count() == 1
     )
+
+
+def test_too_few_or_too_many_genomes_are_refused_with_the_cure(project, genomes):
+    (project.folder / "phage.fa").write_text(">phage\n" + "ACGT" * 1000)
+    message = project.fails("ani", genomes[0], "phage.fa", "--all-pairs")
+    assert "has 1; results/genomes/excluded.tsv says why" in message
+    assert [row["genome"] for row in project.table("genomes/excluded.tsv")] == ["phage"]
+    project.configure(genomes={"paths": ["in"], "checks": []}, ani={"max_genomes": 3})
+    assert "4 genomes are more than `max_genomes` (3)" in project.fails("run")

@@ -68,8 +68,15 @@ def test_bands_equal_a_naive_alignment():
 
 def test_a_genome_with_gaps_and_repeats_is_exactly_itself(ani):
     gapped = np.concatenate([GENOME, np.full(700, 4, np.uint8), GENOME[:30_600]])
-    pair = ani([gapped, GENOME[:5000]], [gapped, GENOME[:5000]])
+    pair = ani([gapped, GENOME[:5000]], [GENOME[:5000], gapped])
     assert (pair.ani, pair.aligned_a, pair.aligned_b) == (100, 1, 1)
+
+
+def test_repeats_without_seeds_are_covered_against_themselves(ani):
+    genome = [GENOME[:20_000], np.tile(np.array([0, 3], np.uint8), 10_000)]
+    for contigs in (genome, genome[1:]):
+        pair = ani(contigs, contigs)
+        assert (pair.ani, pair.aligned_a, pair.aligned_b) == (100, 1, 1)
 
 
 def test_the_order_of_a_pair_does_not_matter(ani):

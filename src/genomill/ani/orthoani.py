@@ -28,8 +28,11 @@ def ani_of_files(a: str | Path, b: str | Path, threads: int = 2) -> Ani:
 
 def orthoani(a: Fragments, b: Fragments) -> Ani:
     """Compare two genomes from `cut_fragments`. The result does not depend on their order."""
+    digest_a, digest_b = (xxhash.xxh3_128_digest(genome.bases.data) for genome in (a, b))
+    if digest_a == digest_b:  # every fragment has its twin, even a repeat that gives no seed
+        return Ani(100.0, *[len(a.bases)] * 4)
     # Equally good alignments can differ in their gaps, so the pair is always taken one way round.
-    if xxhash.xxh3_128_digest(a.bases.data) > xxhash.xxh3_128_digest(b.bases.data):
+    if digest_a > digest_b:
         return orthoani(b, a).swapped()
     bands, promise = _bands(find_hits(a, b))
     scores, identical, columns = _align_promising(a, b, bands, promise)

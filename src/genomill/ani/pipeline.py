@@ -29,11 +29,15 @@ def _steps(
     from genomill.ani.result import COLUMNS, as_row
 
     names = [genome.name for genome in collection.genomes]
-    if not 2 <= len(names) <= settings.max_genomes:
+    if len(names) > settings.max_genomes:
         raise SettingsError(
-            f"ani: takes from 2 to `max_genomes` ({settings.max_genomes:,}) genomes, and "
-            f"{len(names):,} are left after {len(collection.excluded):,} exclusions"
+            f"ani: {len(names):,} genomes are more than `max_genomes` ({settings.max_genomes:,}); "
+            "dereplicate them first, or raise it in config.yaml"
         )
+    if len(names) < 2:
+        listed = context.settings.results / genomes.TASK / "excluded.tsv"
+        why = f"; {listed} says why the others were excluded" if collection.excluded else ""
+        raise SettingsError(f"ani: needs two genomes, and has {len(names)}{why}")
     pairs = yield from align_all_pairs(collection.genomes, context)
     matrix, folder = ani_matrix(pairs, len(names)), context.settings.results / TASK
     rows = (as_row(names[a], names[b], pair) for (a, b), pair in pairs.items() if a != b)

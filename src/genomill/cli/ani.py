@@ -24,14 +24,19 @@ def command(all_pairs: bool, **options: Any) -> None:
     paths = genomes.get("paths", ())
     files = [p for p in paths if os.path.isfile(p) or not (os.path.isdir(p) or glob.has_magic(p))]
     if len(paths) == len(files) == 2 and not all_pairs and "sheet" not in genomes:
-        _print_pair(*files)
+        if common["results"] or common["profile"] or common["dry_run"]:
+            raise click.UsageError(
+                "One pair is aligned here and printed. "
+                "Add --all-pairs to use --results, --profile or --dry-run."
+            )
+        _print_pair(files[0], files[1], common["cores"] or 2)
     elif len(paths) > len(files) or len(files) >= 2 or "sheet" in genomes:
         run_sections({"genomes": genomes | {"checks": []}, "ani": {}}, common)
     else:
         raise click.UsageError("Name two genome files, or a folder of genomes.")
 
 
-def _print_pair(a: str, b: str) -> None:
+def _print_pair(a: str, b: str, threads: int) -> None:
     import os
     import sys
 
@@ -43,4 +48,4 @@ def _print_pair(a: str, b: str) -> None:
     names = [without_suffixes(os.path.basename(path), FASTA_SUFFIXES) for path in (a, b)]
     if os.path.abspath(a) != os.path.abspath(b):
         names = distinct_names([a, b], names)
-    print_tsv(sys.stdout, COLUMNS, [as_row(names[0], names[1], ani_of_files(a, b))])
+    print_tsv(sys.stdout, COLUMNS, [as_row(names[0], names[1], ani_of_files(a, b, threads))])
