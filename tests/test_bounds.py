@@ -1,4 +1,4 @@
-"""The kernels that parse and index genomes, with every array access checked."""
+"""The kernels that parse, index and compare genomes and reads, with every array access checked."""
 
 import os
 import subprocess
@@ -8,7 +8,13 @@ from tests.support import ROOT
 
 FUZZED = [
     "tests/io/test_fasta.py",
+    "tests/io/test_reads.py",
     "tests/kmers",
+    "tests/metagenomes/test_counts.py::test_counts_match_a_naive_counter",
+    "tests/metagenomes/test_counts.py::test_poly_a_floods_its_bucket_and_is_counted_exactly",
+    "tests/metagenomes/test_counts.py::test_a_segment_unpacks_to_what_was_packed",
+    "tests/metagenomes/test_distances.py::test_every_measure_matches_a_naive_twin",
+    "tests/metagenomes/test_distances.py::test_crowded_keys_and_cuts_inside_segments_change_no_bit",
     "tests/ani/test_orthoani.py",
     "tests/dereplicate/test_ani.py::test_conserved_shares_equal_a_naive_walk",
 ]
