@@ -97,3 +97,8 @@ def test_too_many_samples_are_refused_before_any_is_read():
     files = [InputFile(f"absent{number}.fq", 1, 1) for number in range(MAX_SAMPLES + 1)]
     with pytest.raises(GenomillError, match="5,001 samples are more than the limit of 5,000"):
         all_samples([], files)
+
+
+def test_a_power_of_ten_is_not_flattened_into_another_number(tmp_path):
+    (sample,) = sheet_of(tmp_path, "sample,path,dose\nx,a.fq,10³\n")
+    assert sample.metadata == {"dose": "10³"}

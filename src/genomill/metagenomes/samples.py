@@ -74,7 +74,7 @@ def sheet_samples(path: Path) -> list[Sample]:
 def _joined(cells: Iterable[str]) -> str:
     """The different values among one sample's cells of a column."""
     values: dict[str, str] = {}
-    for cell in (unicodedata.normalize("NFKC", cell) for cell in cells):
+    for cell in (unicodedata.normalize("NFC", cell) for cell in cells):
         # "None" and "-" are groups in a column such as treatment.
         if cell.casefold() in ("none", "-") or not is_missing(cell):
             values.setdefault(cell.casefold(), cell)
