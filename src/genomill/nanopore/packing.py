@@ -6,13 +6,14 @@ readers of multi-read files expect are further names for groups inside that copy
 
 import os
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 import xxhash
-from h5py import h5a, h5d, h5g, h5i, h5l, h5o, h5s
+from h5py import h5a, h5d, h5g, h5i, h5l, h5o, h5s, h5t
 
 from genomill.errors import GenomillError
 from genomill.io.atomic import atomic_path
@@ -105,10 +106,20 @@ def _digest_object(item: Any, digest: xxhash.xxh3_128, home: bytes, depth: int) 
                 digest.update(repr(target).encode())
 
 
+@lru_cache(maxsize=1024)
+def _type_of(encoded: bytes) -> tuple[np.dtype[Any], str, Any]:
+    """A file has hundreds of attributes, of a few types that are slow to translate."""
+    dtype = h5t.decode(encoded).dtype
+    return dtype, f"{dtype.descr} {dtype.metadata}", h5t.py_create(dtype)
+
+
 def _digest_values(stored: Any, digest: xxhash.xxh3_128) -> None:
     kind, shape = stored.get_type(), stored.shape
-    dtype, is_dataset = kind.dtype, isinstance(stored, h5d.DatasetID)
-    digest.update(f"{dtype.descr} {dtype.metadata} {shape}".encode())
+    (dtype, description, in_memory), is_dataset = (
+        _type_of(kind.encode()),
+        isinstance(stored, h5d.DatasetID),
+    )
+    digest.update(f"{description} {shape}".encode())
     if shape is None or 0 in shape:
         return
     if is_dataset and not dtype.hasobject and (plan := stored.get_create_plist()).get_nfilters():
@@ -123,5 +134,5 @@ def _digest_values(stored: Any, digest: xxhash.xxh3_128) -> None:
         return
     values = np.zeros(shape, dtype)
     spaces = (h5s.ALL, h5s.ALL) if is_dataset else ()
-    stored.read(*spaces, values, None if dtype.hasobject else kind)
+    stored.read(*spaces, values, in_memory if dtype.hasobject else kind)
     digest.update(repr(values.tolist()).encode() if dtype.hasobject else values.tobytes())
