@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.genome_sets import standard_collection
+from benchmarks.genome_sets import LENGTH, standard_collection
 from benchmarks.harness import (
     CORES,
     GENOMILL,
@@ -102,6 +102,10 @@ def flat_file_seconds(genomes: Path) -> float:
         return time_in(folder, [GENOMILL, "run", f"--cores={CORES}"]).seconds
 
 
+def show(label: str, seconds: float, bases: int) -> None:
+    print(f"{label}: {seconds:.2f} s, {bases / 1e6 / seconds:,.0f} Mbp/s", flush=True)
+
+
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--genomes", type=int, default=1000)
@@ -111,17 +115,17 @@ def main() -> None:
         settings = StreamSettings(brokers=[exported["KAFKA_BOOTSTRAP"]], topic="benchmark")
         # Compiles our kernels, and has the broker make its internal topics.
         seconds_of([stream(settings, "load", min(genomes.glob("*.gz")), "--agent", "gc")])
-        times = {"flat files, read and measured by the workflow": flat_file_seconds(genomes)}
+        bases = options.genomes * LENGTH
+        show("flat files, read and measured by the workflow", flat_file_seconds(genomes), bases)
         for agents in AGENTS:
             delete_topics(settings)
             loaders = [stream(settings, "agent", "load")] * agents
-            times[f"load, {agents} at once"] = seconds_of(
-                [stream(settings, "submit", genomes)], loaders
-            )
+            seconds = seconds_of([stream(settings, "submit", genomes)], loaders)
+            show(f"load, {agents} at once", seconds, bases)
         with open_repository(settings) as repository:
             entries = repository.entries().values()
-        chunks, bases = sum(e.chunks for e in entries), sum(e.bases for e in entries)
-        assert len(entries) == options.genomes
+        chunks = sum(entry.chunks for entry in entries)
+        assert sum(entry.bases for entry in entries) == bases
         rounds = [
             (
                 *consumer_test(settings, exported["KAFKA_LIBS"], chunks),
@@ -130,11 +134,10 @@ def main() -> None:
             for _ in repeats
         ]
     whole, fetching, *gc = map(statistics.median, zip(*rounds, strict=True))
-    times |= {"ConsumerPerformance": whole, "ConsumerPerformance, fetching alone": fetching}
-    times |= {f"gc, {agents} at once": seconds for agents, seconds in zip(AGENTS, gc, strict=True)}
-    print(f"{options.genomes:,} genomes, {bases / 1e6:,.0f} Mbp, {chunks:,} chunks")
-    for label, seconds in times.items():
-        print(f"{label}: {seconds:.2f} s, {bases / 1e6 / seconds:,.0f} Mbp/s")
+    show(f"ConsumerPerformance, {chunks:,} chunks", whole, bases)
+    show("ConsumerPerformance, fetching alone", fetching, bases)
+    for agents, seconds in zip(AGENTS, gc, strict=True):
+        show(f"gc, {agents} at once", seconds, bases)
     verdict("one GC agent's rate over ConsumerPerformance's, as commands", whole / gc[0], least=0.7)
     verdict("the same, over the rate of its fetching alone", fetching / gc[0], least=0.7)
     full_chunks_a_second = bases / CHUNK_BASES / gc[0]

@@ -159,7 +159,13 @@ def test_a_function_gives_rows_and_fails_genome_by_genome(settings, genomes):
         if genome.name in broken:
             raise KeyError("mine")
         first = genome.records[0]
-        yield {"id": first.id, "start": first.sequence[:5], "n": np.int64(1), "share": np.nan}
+        yield {
+            "genome": genome.name,
+            "id": first.id,
+            "start": first.sequence[:5],
+            "n": np.int64(1),
+            "share": np.nan,
+        }
 
     with pytest.raises(GenomillError, match=f"{genomes[1].stem}: KeyError: 'mine'"):
         run_function(settings, starts, "1")

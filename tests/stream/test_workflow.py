@@ -1,7 +1,12 @@
+import gzip
 import shutil
+from contextlib import closing
 
 from genomill.stream.brokers import connect
+from genomill.stream.instructions import WITHDRAWAL, submit
+from genomill.stream.repository import open_repository
 from genomill.stream.running import withdraw_genomes
+from tests.genomes.ncbi_server import Mirror
 from tests.stream.support import (
     PASSWORD,
     as_documented,
@@ -10,9 +15,10 @@ from tests.stream.support import (
     on_disk,
     on_one_broker,
     options,
+    parse,
     records_in,
 )
-from tests.support import Project
+from tests.support import Project, shared_data
 
 pytestmark = on_one_broker
 IDLE = "Nothing to do"
@@ -60,6 +66,24 @@ def test_a_project_follows_its_files_and_the_broker(project, settings, genomes):
         brokers.admin.delete_topics([settings.topic])[settings.topic].result()
     assert "Loading 3 genomes" in project.genomill("run")
     assert contents(settings) == on_disk(genomes)
+
+
+def test_ncbi_genomes_are_loaded_and_a_killed_withdrawal_is_finished(project, settings, genomes):
+    load(settings, genomes[0])
+    with open_repository(settings) as repository:
+        submit(repository, {genomes[0].stem: WITHDRAWAL})
+    summary = shared_data("ncbi", "assembly_summary", "ngd_partial_summary.txt")
+    with closing(Mirror()) as mirror:
+        mirror.add_taxdump(shared_data("ncbi", "taxdump_2017_wol"))
+        mirror.add_summary("refseq/bacteria", summary.read_text().splitlines())
+        configure(project, settings, {"ncbi": {"taxa": "Proteobacteria", "url": mirror.url}})
+        project.genomill("run")
+    served = {
+        path.rpartition("/")[2].removesuffix(".fna.gz"): parse(gzip.decompress(mirror.files[path]))
+        for path in mirror.sent("_genomic.fna.gz")
+    }
+    assert len(served) == 3
+    assert as_documented(settings) == served
 
 
 def test_a_copy_of_a_project_withdraws_nothing_of_the_original(

@@ -76,15 +76,17 @@ class FunctionAgent(Agent):
         self, repository: Repository, name: str, function: Callable[[Genome], Any], version: str
     ) -> None:
         super().__init__(repository, name, version)
-        self._function = function
+        self._function, self._has_failed = function, False
 
     def analyse(self, genome: Genome, previous: Result | None) -> list[dict[str, Any]]:
         try:
             answer = self._function(genome)
             rows = answer if isinstance(answer, list | Iterator) else [answer]
-            return [_plain_row(row) for row in rows if row is not None]
+            return [_plain_row(row, genome.name) for row in rows if row is not None]
         except Exception as error:
-            say(f"{self.name} failed on {genome.name}:\n{traceback.format_exc()}")
+            if not self._has_failed:
+                say(f"{self.name} failed on {genome.name}:\n{traceback.format_exc()}")
+            self._has_failed = True
             raise GenomillError(f"{type(error).__name__}: {error}") from None
 
 
@@ -116,10 +118,10 @@ class OwnFunction:
         return function
 
 
-def _plain_row(row: Any) -> dict[str, Any]:
-    cells = row if isinstance(row, Mapping) else {"value": row}
-    if "genome" in cells:
-        raise ValueError("the column `genome` is taken")
+def _plain_row(row: Any, genome: str) -> dict[str, Any]:
+    cells = dict(row) if isinstance(row, Mapping) else {"value": row}
+    if cells.pop("genome", genome) != genome:
+        raise ValueError("the column `genome` is for the genome's name")
     return {str(column): _plain_cell(value) for column, value in cells.items()}
 
 

@@ -98,7 +98,8 @@ class _Member:
                 self._recover(exception)
 
     def _assigned(self, consumer: Consumer, places: list[TopicPartition]) -> None:
-        self._shares, self._joined = {place.partition: _Share() for place in places}, True
+        self._shares = {p.partition: _Share() for p in places if p.partition in self._goals}
+        self._joined = True
         for place in places:
             place.offset = OFFSET_BEGINNING
         consumer.assign(places)

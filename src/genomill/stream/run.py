@@ -18,6 +18,7 @@ from genomill.stream.running import make_worker
 from genomill.stream.settling import agent_steps, load_steps
 from genomill.stream.tables import genome_table, tables_of
 
+_UNWANTED = ("too short", "too long", "withdrawn")
 _BASES_A_BYTE = 4  # at most, in a compressed query
 
 
@@ -39,8 +40,8 @@ def stream_steps(
             genome.name: (InputFile.at(genome.path), int(genome.metrics["total_length_0bp"] or 0))
             for genome in collection.genomes
         }
-        # The repository may hold the last good copy of these.
-        spared = {row.genome for row in collection.excluded if row.reason.startswith("damaged")}
+        # Damaged or missing, say: the repository may hold the last good copy of these.
+        spared = {row.genome for row in collection.excluded if not row.reason.startswith(_UNWANTED)}
         yield from load_steps(settings, files, owner, context, spared)
     if source is not None:
         sized = {name: (file, _BASES_A_BYTE * file.size) for name, file in queries.items()}

@@ -43,6 +43,8 @@ def load_steps(
         for name, instruction in standing.items():
             if owner and owner_in(instruction) == owner and name not in spared:
                 wanted.setdefault(name, WITHDRAWAL)
+        # A withdrawal has no owner, and the run that sent it may have been killed.
+        wanted = {n: WITHDRAWAL for n in progress.waiting if standing.get(n) == WITHDRAWAL} | wanted
         news = {n: i for n, i in wanted.items() if standing.get(n) != i or n in progress.failed}
         submit(repository, news)
         partitions = repository.partitions
