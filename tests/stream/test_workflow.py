@@ -82,7 +82,7 @@ def test_ncbi_genomes_are_loaded_and_a_killed_withdrawal_is_finished(project, se
         path.rpartition("/")[2].removesuffix(".fna.gz"): parse(gzip.decompress(mirror.files[path]))
         for path in mirror.sent("_genomic.fna.gz")
     }
-    assert len(served) == 3
+    assert len(served) == 4
     assert as_documented(settings) == served
 
 

@@ -75,7 +75,10 @@ def load(
 @click.argument("paths", nargs=-1, required=True)
 @_connected
 def submit(settings: "StreamSettings", paths: Sequence[str]) -> None:
-    """Queue FASTA files for `genomill stream agent load`, whatever their length."""
+    """Queue FASTA files for the loaders.
+
+    `genomill stream agent load` loads them, whatever their length.
+    """
     from genomill.stream import instructions
     from genomill.stream.repository import open_repository
 
@@ -133,7 +136,10 @@ def agent(settings: "StreamSettings", name: str, follow: bool, threads: int) -> 
 @click.argument("table")
 @_connected
 def results(settings: "StreamSettings", table: str) -> None:
-    """Print the current results: gc, gc_sequences, ani or the name of your function."""
+    """Print an agent's current results.
+
+    TABLE is gc, gc_sequences, ani or the name of your function.
+    """
     import sys
 
     from genomill.io.tsv import print_tsv
@@ -193,7 +199,10 @@ def fetch(settings: "StreamSettings", name: str, output: Path | None, force: boo
 @_force
 @_connected
 def export(settings: "StreamSettings", folder: Path, names: Sequence[str], force: bool) -> None:
-    """Write all genomes, or those with these NAMES, into FOLDER as NAME.fna."""
+    """Write genomes as FASTA files.
+
+    All of them, or those with these NAMES, go into FOLDER as NAME.fna.
+    """
     from genomill.stream.export import export_genomes
     from genomill.stream.repository import open_repository
 
@@ -207,7 +216,7 @@ def export(settings: "StreamSettings", folder: Path, names: Sequence[str], force
 @click.option("--check", is_flag=True, help="Exit with status 1 unless all results have settled.")
 @_connected
 def status(settings: "StreamSettings", check: bool) -> None:
-    """Show the topics, the agents' lag, and whether the results have settled."""
+    """Show topics, lag, and whether results have settled."""
     from genomill.stream.repository import open_repository
     from genomill.stream.status import describe
 

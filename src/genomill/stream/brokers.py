@@ -88,7 +88,7 @@ class Brokers:
         causes = [e for e in self._complaints if e.code() != KafkaError._ALL_BROKERS_DOWN]
         return self.error(
             f"cannot connect: {_describe(causes[-1] if causes else last)}\n"
-            "Check that a broker runs there, and the settings `brokers` and `client_properties`."
+            "Check that a broker runs there. If it needs TLS or SASL, check `client_properties`."
         )
 
     def _complain(self, error: KafkaError) -> None:

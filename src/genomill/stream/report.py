@@ -18,7 +18,7 @@ def write_report(
     path: Path, topic: str, entries: Mapping[str, Entry], tables: Mapping[str, Rows]
 ) -> Path:
     """`tables` has each agent's main table, by the agent's name."""
-    report = Report(f"Sequence repository {topic}")
+    report = Report(f"Sequence repository: {topic}")
     counts = ("sequences", "bases", "chunks")
     facts = {name: sum(getattr(entry, name) for entry in entries.values()) for name in counts}
     report.section("Summary", Facts({"genomes": len(entries), **facts}))
@@ -32,8 +32,11 @@ def write_report(
     for agent, table in tables.items():
         if agent == "ani":
             report.section("Nearest genomes", _nearest(table))
+        elif agent == "gc":
+            labelled = Rows(["Genome", "Length (bp)", "GC (%)"], table.rows)
+            report.section("GC content", *_beginning(agent, labelled))
         else:
-            report.section("GC content" if agent == "gc" else agent, *_beginning(agent, table))
+            report.section(agent, *_beginning(agent, table))
     return report.write(path)
 
 
