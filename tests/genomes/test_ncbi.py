@@ -28,7 +28,8 @@ def summary(name):
 
 
 @pytest.fixture
-def mirror():
+def mirror(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
     server = Mirror()
     server.add_taxdump(shared_data("ncbi", "taxdump_2017_wol"))
     server.add_summary("refseq/bacteria", summary("ngd_partial_summary.txt"))

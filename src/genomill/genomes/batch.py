@@ -1,6 +1,6 @@
 """The preparation job: read each genome of a batch once, and store what derives from it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ from genomill.genomes.products import Assembly, Product, shard_folder
 from genomill.io.compressed import DamagedFileError
 from genomill.io.discovery import InputFile
 from genomill.steps.progress import counting
-from genomill.store.shards import ShardWriter, write_shard
+from genomill.store.shards import ShardWriter, list_blobs, write_shard
 
 
 @dataclass(frozen=True)
@@ -45,13 +45,16 @@ def text_limit(settings: GenomeSettings) -> int:
 
 def prepare_batch(
     files: Sequence[InputFile],
-    stored: Mapping[Product, frozenset[str]],
+    products: Sequence[Product],
     store: Path,
     settings: GenomeSettings,
     threads: int = 1,
 ) -> list[Reading]:
-    """Add a shard for each product of `stored`, which lists the checksums that need none."""
+    """Add a shard for each of these products, with the genomes that the store lacks."""
     from genomill.io.fasta import TooLargeError, read_fasta
+
+    # A new file may be a renamed or touched one, or another project's.
+    stored = {product: set(list_blobs(shard_folder(store, product))) for product in products}
 
     def derive(file: InputFile) -> tuple[Reading, dict[Product, Array]]:
         try:

@@ -29,6 +29,7 @@ from genomill.store.shards import Blob, list_blobs
 _KIND = "genome"
 _MOST_IN_A_BATCH = 500  # bounds a shard's size, and the work that a killed job loses
 _COMPRESSION_RATIO = 3.3
+_BYTES_A_BLOB = 400
 # For the checks this covers HMMER's matrices as well.
 _BYTES_A_BASE: dict[type, int] = {KmerSet: 60, MarkerProteins: 20, RrnaGenes: 20}
 
@@ -99,23 +100,16 @@ def _batch_jobs(
         )
         for file in unread
     ]
-    # A new file may be a renamed or touched one, or another project's: any that no known file is.
-    claimed = set(checksums.values())
-    unclaimed = {product: blobs.keys() - claimed for product, blobs in stock.blobs.items()}
+    listing_mb = _BYTES_A_BLOB * sum(map(len, stock.blobs.values())) >> 20
     bytes_a_base = max(_BYTES_A_BASE.get(type(product), 6) for product in stock.blobs)
     mem_mb = (text_limit(settings) + bytes_a_base * settings.max_length) >> 20
     jobs = []
     for batch in context.batches(costs, most_items=_MOST_IN_A_BATCH):
         files = unread[batch.start : batch.stop]
-        known = {checksums[file] for file in files if file in checksums}
-        stored = {
-            product: frozenset(unclaimed[product] | (known & blobs.keys()))
-            for product, blobs in stock.blobs.items()
-        }
-        call = partial(prepare_batch, files, stored, context.settings.store, settings)
+        call = partial(prepare_batch, files, list(stock.blobs), context.settings.store, settings)
         threads = min(context.job_threads, len(files))
         seconds = sum(costs[batch.start : batch.stop])
-        jobs.append(Job("prepare_genomes", call, seconds, mem_mb * threads, threads))
+        jobs.append(Job("prepare_genomes", call, seconds, listing_mb + mem_mb * threads, threads))
     return jobs
 
 
