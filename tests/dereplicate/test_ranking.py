@@ -25,6 +25,11 @@ USUAL = {
 CHECKED = {"checks": ["rrna", "markers"]}
 
 
+@pytest.fixture(autouse=True)
+def same_numbers_in_any_order():
+    RNG.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 def scores(ranking, **genomes):
     given = [Genome(name, "", name, USUAL | metrics) for name, metrics in genomes.items()]
     ranked, values = rank_genomes(given, RunSettings(ranking=ranking).ranking)

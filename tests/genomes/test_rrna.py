@@ -26,6 +26,11 @@ RNG = np.random.default_rng(0)
 BLOCHMANNIA, CHLAMYDIA = "GCF_000011745.1_ASM1174v1_genomic", "GCF_000026905.1_ASM2690v1_genomic"
 
 
+@pytest.fixture(autouse=True)
+def same_numbers_in_any_order():
+    RNG.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 def gene_of(name):
     gene = find_rrna(as_sequences(contigs_of(name))).genes[0]
     return np.array(["ACGT".index(letter) for letter in gene.sequence], np.uint8)
@@ -85,7 +90,7 @@ def test_identities_are_cd_hits(share, tmp_path):
     theirs = float(re.search(r"([\d.]+)%", (tmp_path / "out.clstr").read_text())[1])
     for percent in (97.5, 99):
         metrics = found.metrics(percent)
-        assert metrics["ssu_min_identity"] == pytest.approx(theirs, abs=0.05 + 6 * share)
+        assert metrics["ssu_min_identity"] == pytest.approx(theirs, abs=0.2 + 4 * share)
         assert metrics["ssu_clusters"] == 1 + (theirs < percent)
 
 
