@@ -6,17 +6,20 @@ tests/services/slurm.sh run DIR python -m benchmarks.planning
 """
 
 import re
-import resource
 import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import yaml
 
 from benchmarks import harness
 from benchmarks.harness import GENOMILL, verdict
+from genomill.config.loading import validate_settings
+from genomill.genomes.products import products_for, shard_folder
+from genomill.store.shards import write_shard
 
 GENOME_BYTES = 1_100_000  # a gzipped genome of 3.6 Mbp
 QUEUED_AT_ONCE = 100  # as in the profiles
@@ -32,8 +35,17 @@ def write_files(folder: Path, count: int) -> None:
             file.truncate(GENOME_BYTES // 2 + number * 7919 % GENOME_BYTES)
 
 
-def plan(folder: Path, scheduler: str) -> tuple[int, float, float]:
-    """The number of jobs, and the seconds until they are known and until the queue is full."""
+def fill_store(store: Path, config: dict, count: int) -> None:
+    """Genomes that the catalogue does not know: another project's, or those of a killed run."""
+    for product in products_for(validate_settings(config, "the benchmark")):
+        for first in range(0, count, 500):
+            with write_shard(shard_folder(store, product)) as shard:
+                for number in range(first, min(first + 500, count)):
+                    shard.add(f"{number:032x}", np.zeros(1))  # planning reads only the index
+
+
+def plan(folder: Path, scheduler: str) -> tuple[int, float, float, float]:
+    """The jobs, the seconds until they are known and until the queue is full, and the peak GB."""
     started, jobs, planned, submitted = time.perf_counter(), 0, 0.0, 0
     command = [GENOMILL, "run", "--verbose", "--profile", scheduler]
     with subprocess.Popen(command, cwd=folder, stderr=subprocess.PIPE, text=True) as run:
@@ -44,9 +56,11 @@ def plan(folder: Path, scheduler: str) -> tuple[int, float, float]:
             submitted += line.startswith("Submitted job")
             if jobs and submitted == min(jobs, QUEUED_AT_ONCE):
                 queued = time.perf_counter() - started
+                status = Path(f"/proc/{run.pid}/status").read_text()
+                peak_kib = int(status.partition("VmHWM:")[2].split()[0])
                 run.send_signal(signal.SIGINT)  # which also empties the queue
                 run.stderr.read()
-                return jobs, planned, queued
+                return jobs, planned, queued, peak_kib * 1024 / 1e9
             if line.startswith("Error"):
                 run.send_signal(signal.SIGINT)
                 sys.exit(line + run.stderr.read()[-2000:])
@@ -67,14 +81,15 @@ def main() -> None:
         "dereplicate": {"main": {"preset": "species"}},
         "cluster": {"options": [HOLD[options.scheduler]]},
     }
-    with harness.empty_folder() as folder:
-        (folder / "config.yaml").write_text(yaml.safe_dump(config))
-        jobs, planned, queued = plan(folder, options.scheduler)
-    print(f"{options.genomes:,} files: {jobs:,} jobs written after {planned:.1f} s")
-    verdict("seconds until the queue is full", queued, most=60)
-    peak_kib = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    verdict("GB of memory", peak_kib * 1024 / 1e9, most=1)
-    verdict("jobs", jobs, most=999)
+    for stored in (0, options.genomes * 9 // 10):
+        with harness.empty_folder() as folder:
+            (folder / "config.yaml").write_text(yaml.safe_dump(config))
+            fill_store(folder / "store", config, stored)
+            jobs, planned, queued, peak_gb = plan(folder, options.scheduler)
+        print(f"{options.genomes:,} files, {stored:,} genomes stored: planned in {planned:.1f} s")
+        verdict("seconds until the queue is full", queued, most=60)
+        verdict("GB of memory", peak_gb, most=1)
+        verdict("jobs", jobs, most=999)
 
 
 if __name__ == "__main__":
