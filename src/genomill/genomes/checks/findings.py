@@ -14,7 +14,7 @@ from genomill.genomes.metrics import Metrics
 FULL_LENGTH = 1268  # 80% of a 16S gene, as in Barrnap
 
 # Markers that are neighbours in most genomes are kept or lost together, so each such set counts
-# as one marker (Parks et al. 2015). The first is the S10-spc-alpha cluster.
+# as one marker, as in CheckM. The first is the S10-spc-alpha cluster.
 _NEIGHBOURS = (
     "L3 L4 L2 S19 L22 S3 L16 S17 L14 L5 S8 L6 L18 S5 L15 SecY S13 S11 RpoA",
     "L11 L1 S12 S7",

@@ -146,7 +146,7 @@ def identity(one: str, other: str) -> float:
 
 @kernel
 def edit_distance(first: Array, second: Array) -> int:
-    """Levenshtein's, by furthest-reaching diagonals (Ukkonen 1985). N matches any letter."""
+    """Levenshtein's, by furthest-reaching diagonals. N matches any letter."""
     middle = len(first) + len(second) + 1
     reached = np.full(2 * middle + 1, -middle - 1, np.int64)  # in `first`, on each diagonal
     reached[middle], edits = -1, 0
