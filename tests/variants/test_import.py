@@ -56,7 +56,9 @@ def test_sections_share_out_the_lines_wherever_they_are_cut(tmp_path, monkeypatc
     path = tmp_path / "a.vcf"
     path.write_bytes(head + body) if form == "plain" else bgzip(path, head + body, step)
     _, sections = sources.read_layout(str(path))
-    pieces = [piece[: -sources.PADDING] for section in sections for piece in section.pieces()]
+    pieces = [
+        piece[: -sources.PADDING].tobytes() for section in sections for piece in section.pieces()
+    ]
     assert len(sections) > 3
     assert b"".join(pieces) == body
 

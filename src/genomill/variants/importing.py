@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
-import numpy as np
 import pyarrow as pa
 import xxhash
 
+from genomill.compute.arrays import Array
 from genomill.compute.threads import thread_map
 from genomill.errors import GenomillError, counted, some_of
 from genomill.io.discovery import InputFile
@@ -184,7 +184,7 @@ def _one_part(pieces: Iterator[_Piece], tables: list[pa.Table], n_samples: int) 
 def _parsed_pieces(item: _Work, contents: Contents, threads: int) -> Iterator[_Piece]:
     """The pieces that have rows. `contents` is kept up to date."""
 
-    def texts() -> Iterator[bytearray | BadLineError]:
+    def texts() -> Iterator[Array | BadLineError]:
         # In its turn, so that the lines before it have been counted.
         try:
             yield from item.section.pieces()
@@ -200,10 +200,9 @@ def _parsed_pieces(item: _Work, contents: Contents, threads: int) -> Iterator[_P
         raise BadLineError(contents.counts["lines"] + error.line, error.cause) from None
 
 
-def _parse_piece(header: Header, piece: bytearray | BadLineError) -> _Piece:
-    if isinstance(piece, BadLineError):
-        raise piece
-    text = np.frombuffer(piece, np.uint8)
+def _parse_piece(header: Header, text: Array | BadLineError) -> _Piece:
+    if isinstance(text, BadLineError):
+        raise text
     sites = parse_sites(text, len(header.samples))
     counts = Counter(
         lines=sites.n_lines,

@@ -30,7 +30,7 @@ MOST_SAMPLES_IN_ONE_PASS = 6000
 MOST_DOUBLE_FLOPS = 2e10
 GROUP_SECONDS = 60
 _MOST_GROUPS = 64
-_BATCH_CELLS = 1 << 21
+_BATCH_CELLS = 3 << 20
 _TILE = 512
 _FLOP_NS = 0.025
 _HUMAN_REFSEQ = {"nc_000023": "x", "nc_000024": "y", "nc_012920": "mt"}
@@ -121,7 +121,9 @@ def principal_components(dataset: Dataset, count: int) -> Steps[Components]:
 
     def in_memory(vectors: Array) -> Steps[Array]:
         yield from ()
-        return gram @ vectors
+        bands = np.array_split(gram, 4)
+        cores = dataset.workspace.context.cores
+        return np.vstack(list(thread_map(lambda band: band @ vectors, bands, cores)))
 
     values, vectors = np.zeros(0), np.zeros((n, 0))
     if n > MOST_SAMPLES_IN_ONE_PASS and dataset.views:

@@ -11,6 +11,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
+import numpy as np
+
+from genomill.compute.arrays import Array
 from genomill.errors import GenomillError
 from genomill.io import bgzf
 from genomill.io.compressed import DamagedFileError, is_bgzf, open_input
@@ -39,15 +42,15 @@ class Section:
     stop: int
     skip: int  # bytes of header
 
-    def pieces(self) -> Iterator[bytearray]:
+    def pieces(self) -> Iterator[Array]:
         """Whole lines, a few megabytes at a time, each piece followed by PADDING bytes."""
         rest = bytearray()
         for block in self._owned_text():
-            cut = block.rfind(b"\n") + 1
-            if cut:
-                view = memoryview(block)
-                yield bytearray().join([rest, view[:cut], bytes(PADDING)])
-                rest = bytearray(view[cut:])
+            if cut := block.rfind(b"\n") + 1:
+                # numpy copies without the GIL.
+                parts: list[Any] = [rest, memoryview(block)[:cut], bytes(PADDING)]
+                yield np.concatenate([np.frombuffer(part, np.uint8) for part in parts])
+                rest = bytearray(block[cut:])
             else:
                 rest += block
             if len(rest) > MAX_LINE_BYTES:
@@ -56,7 +59,7 @@ class Section:
             # Only a compressed file proves that it is whole.
             if self.container == "plain" and not _looks_whole(rest):
                 raise BadLineError(0, "the file is cut short (if it is not, add a line end)")
-            yield rest + b"\n" + bytes(PADDING)
+            yield np.frombuffer(rest + b"\n" + bytes(PADDING), np.uint8)
 
     def _owned_text(self) -> Iterator[bytes | bytearray]:
         skip, in_foreign_line = self.skip, self.start > 0

@@ -14,7 +14,7 @@ from genomill.io.tsv import MISSING, print_tsv
 from genomill.variants.ordering import genome_order, in_batches, table_reader
 from genomill.variants.views import View
 
-_BATCH_ROWS = 20_000
+_BATCH_ROWS = 10_000
 _NOT_PLAIN = r'^[=+\-@]|["\t\r\n]'
 
 
