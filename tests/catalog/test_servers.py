@@ -155,6 +155,19 @@ def test_a_mistaken_url_is_explained_without_quoting_it(text):
     assert "Quiet7" not in str(refusal.value)
 
 
+def test_a_password_outside_the_url(tmp_path, monkeypatch):
+    url = new_database("mariadb").replace(":hush%40Quiet7", "")
+    (tmp_path / "my.cnf").write_text("[client]\npassword=hush@Quiet7\n")
+    from_file = Catalog(SecretStr(f"{url}?read_default_file={tmp_path}/my.cnf"))
+    monkeypatch.setenv("MYSQL_PWD", "hush@Quiet7")
+    from_variable = Catalog(SecretStr(url))
+    from_variable.take_secrets_from_environment()
+    assert "MYSQL_PWD" not in os.environ
+    for catalog in (from_file, from_variable):
+        with catalog.transaction() as connection:
+            assert records.recorded_genomes(connection) == []
+
+
 def test_a_wrong_password_ends_the_run_before_any_work(tmp_path):
     project = small_project(tmp_path)
     project.environment["GENOMILL_DATABASE"] = new_database("mariadb").replace("Quiet7", "Wrong7")

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from tests.cluster.support import (
+    GENOMES,
     MANY_JOBS,
     Cluster,
     Running,
@@ -167,6 +168,17 @@ def test_a_failure_is_told_while_other_jobs_still_wait(tmp_path):
         assert "failed: it was cancelled" in run.output
         cluster.remove(*cluster.queued())
         assert run.finish(status=1).count("Error: the job") == 2
+
+
+@pytest.mark.xdist_group("slurm")
+def test_a_run_goes_on_while_the_queue_cannot_be_listed(tmp_path):
+    project = small_project(tmp_path)
+    project.configure(genomes=GENOMES)
+    (tmp_path / "squeue").write_text("#!/bin/sh\necho controller down >&2\nexit 1\n")
+    (tmp_path / "squeue").chmod(0o755)
+    project.environment["PATH"] = f"{tmp_path}:{project.environment['PATH']}"
+    assert project.call(*Cluster("slurm").command).count("squeue: controller down") == 1
+    assert project.tables().items() < local_tables().items()
 
 
 @pytest.mark.xdist_group("sge")
