@@ -132,3 +132,19 @@ def test_two_files_of_one_read_are_both_packed(tmp_path):
     shutil.copy(path, tmp_path / "in/again.fast5")
     rows = import_files([str(tmp_path / "in")], tmp_path / "out")
     assert [row.target.partition("/")[2] for row in rows] == ["batch_0.fast5", "repeat_1_0.fast5"]
+
+
+def test_an_empty_file_is_listed_and_stops_nothing(tmp_path):
+    write_singles(tmp_path / "in", some_reads(1))
+    (tmp_path / "in/last.fast5").touch()
+    rows = import_files([str(tmp_path / "in")], tmp_path / "out")
+    assert [row.note for row in rows] == ["", "empty: it holds no reads"]
+
+
+def test_a_link_that_leads_nowhere_is_packed_too(tmp_path):
+    (path,) = write_singles(tmp_path / "in", some_reads(1))
+    with h5py.File(path, "a") as file:
+        file["Sequences"] = h5py.SoftLink("/absent")
+    (row,) = import_files([str(path)], tmp_path / "out")
+    with h5py.File(tmp_path / "out" / row.target) as pack:
+        assert "Sequences" in list(pack[f"read_{row.read_id}/single_read"])

@@ -242,3 +242,32 @@ def test_a_damaged_survey_is_set_aside_and_made_anew(tmp_path):
     with pytest.raises(DamagedStoreError, match="run again"):
         analysed(tmp_path, path)
     assert analysed(tmp_path, path).contents() == expected
+
+
+@pytest.mark.parametrize("fields", ["", " parent_read_id=00000000-0000-4000-8000-000000000000"])
+def test_a_trimmers_parts_stand_for_the_read_in_the_summary(tmp_path, fields):
+    whole, *others = some_reads(4)
+    parts = [replace(read, id=f"{whole.id}_{n}{fields}") for n, read in enumerate(others[:2], 1)]
+    write_fastq(tmp_path / "in/a.fastq", [*parts, others[2]])
+    write_summary(tmp_path / "in/sequencing_summary.txt", [whole, others[2]])
+    assert_describes(analysed(tmp_path, tmp_path / "in").summary(), others)
+
+
+def test_repeats_that_name_another_run_are_listed_with_their_reads(tmp_path):
+    reads = some_reads(6)
+    write_bam(tmp_path / "in/a.bam", reads, "abcdef123456")
+    write_fast5(tmp_path / "in/a.fast5", changed(reads, sequence=b""))
+    assert analysed(tmp_path, tmp_path / "in").sources() == {"BAM": (6, 6), "FAST5": (6, 0)}
+
+
+def test_reads_that_cannot_be_extracted_are_mentioned(tmp_path):
+    reads = some_reads(6)
+    write_fastq(tmp_path / "in/a.fastq", reads[:2])
+    write_summary(tmp_path / "in/sequencing_summary.txt", reads)
+    said = analysed(tmp_path, tmp_path / "in", extract="fastq").said
+    assert "Not extracted: 4 reads that only a summary lists." in said
+
+
+def test_a_run_of_duplex_parents_alone_says_so(tmp_path):
+    path = write_bam(tmp_path / "a.bam", some_reads(2), "run", lambda _: [("dx", -1)])
+    assert "run: only the parents of duplex reads; from BAM." in analysed(tmp_path, path).said

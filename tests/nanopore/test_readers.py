@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from isal import igzip
 
 from benchmarks.nanopore_data import write_bam
+from genomill.errors import GenomillError
 from genomill.io.bgzf import deflate_blocks
 from genomill.io.compressed import BGZF_END, DamagedFileError
 from genomill.nanopore import headers
@@ -328,3 +329,21 @@ def test_one_bad_basecall_does_not_blame_its_neighbours(tmp_path):
     results = analysed(tmp_path, tmp_path / "in", skip_damaged=True, extract="fastq")
     assert [row["path"][-7:] for row in results.table("excluded.tsv")] == ["1.fast5"]
     assert len(records_in(results.file("template.fastq"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"),
+    [
+        ({"sequence_length_template": lambda _: -5}, "-5, which is no length"),
+        ({"sequence_length_template": None}, "needs the column sequence_length_template"),
+    ],
+)
+def test_a_summary_without_usable_lengths_is_not_taken_as_uncalled(tmp_path, columns, cause):
+    with pytest.raises(GenomillError, match=cause):
+        analysed(tmp_path, write_summary(tmp_path / "s.txt", some_reads(2), **columns))
+
+
+def test_a_summary_of_a_run_without_basecalling(tmp_path):
+    absent = dict.fromkeys(("sequence_length_template", "mean_qscore_template"))
+    path = write_summary(tmp_path / "s.txt", some_reads(2), **absent)
+    assert analysed(tmp_path, path).counts() == {"not_basecalled": 2}

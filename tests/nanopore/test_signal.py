@@ -100,3 +100,29 @@ def test_mistakes_are_explained(tmp_path):
         event_table(trace)
     with pytest.raises(GenomillError, match=r"the read lasts 0\.02"):
         squiggle_of(trace, first=5)
+
+
+def test_a_name_that_two_runs_use_is_refused_with_their_ids(tmp_path):
+    reads = some_reads(1) + some_reads(1, seed=2)
+    for number, read in enumerate(reads):
+        with h5py.File(write_fast5(tmp_path / f"{number}.fast5", [read], single=True), "a") as file:
+            called = file["Analyses/Basecall_1D_000/BaseCalled_template"]
+            del called["Fastq"]
+            called["Fastq"] = np.bytes_("@channel_1_read_2\nACGT\n+\n5555\n")
+    with pytest.raises(GenomillError, match=f"2 reads are named .*{reads[0].id}.*{reads[1].id}"):
+        find_trace("channel_1_read_2", [tmp_path])
+    assert find_trace("channel_1_read_2", [tmp_path / "1.fast5"]).run == reads[1].run
+
+
+def test_a_fault_in_the_events_or_the_signal_leaves_the_other_readable(tmp_path):
+    first, second = some_reads(2)
+    path, table = write_fast5(tmp_path / "r.fast5", [first, second]), "BaseCalled_template/Events"
+    with h5py.File(path, "a") as file:
+        for read, names in ((first, ["start"]), (second, ["start", "length", "mean"])):
+            events = np.ones(3, [(name, "i4") for name in names])
+            file[f"read_{read.id}/Analyses/Basecall_1D_000/{table}"] = events
+        del file[f"read_{second.id}/channel_id"].attrs["range"]
+    assert len(find_trace(first.id, [path]).picoamperes) == 100
+    with pytest.raises(GenomillError, match="its events have no column length"):
+        find_trace(first.id, [path], want="events")
+    assert event_table(find_trace(second.id, [path], want="events"))["mean"].tolist() == [1, 1, 1]

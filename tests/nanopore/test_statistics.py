@@ -165,3 +165,9 @@ def test_too_many_runs_are_refused(tmp_path):
 def test_the_layout_has_room_for_every_channel(wanted, product, highest, year, expected):
     began = (year - 1970) * 365.25 * 86400
     assert flowcells.choose_layout(wanted, product, highest, began)[0] == expected
+
+
+def test_folders_count_in_any_letter_case(tmp_path):
+    write_fastq(tmp_path / "in/PASS/Barcode02/a.fastq", some_reads(3))
+    results = analysed(tmp_path, tmp_path / "in")
+    assert (results.split("status"), results.split("barcode")) == ({"pass": 3}, {"barcode02": 3})

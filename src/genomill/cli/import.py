@@ -49,7 +49,7 @@ def command(
         len({row.target for row in done}), "link" if form == "links" else "verified file"
     )
     runs = counted(len({row.run for row in done}), "run")
-    left_out = f"; {len(rows) - len(done):,} damaged" if len(done) < len(rows) else ""
+    left_out = f"; {len(rows) - len(done):,} damaged or empty" if len(done) < len(rows) else ""
     click.echo(
         f"{counted(len(done), 'file')} of {runs} became {made}{left_out}: "
         f"see {output / 'imported.tsv'}",

@@ -26,7 +26,7 @@ from genomill.nanopore.lots import (
     threads_for,
 )
 from genomill.nanopore.merging import Merge, Part, Rulings, merge_ranges
-from genomill.nanopore.naming import refuse_damaged
+from genomill.nanopore.naming import EMPTY, refuse_damaged
 from genomill.nanopore.scanning import Scan, rescan_lot
 from genomill.nanopore.sources import Source, source_of
 from genomill.nanopore.surveys import BUCKETS, Group, survey_path
@@ -87,7 +87,7 @@ def analyse(
         notes=sorted({note for _, survey, _ in surveyed for note in survey.notes}),
         excluded=sorted(
             [(path, f"damaged: {cause}") for path, cause in damaged]
-            + [(path, "empty: it holds no reads") for path in _empty(listed, surveyed, ranks)]
+            + [(path, EMPTY) for path in _empty(listed, surveyed, ranks)]
         ),
         stored=[part.path for part in parts],
     )

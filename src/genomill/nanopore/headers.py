@@ -45,7 +45,7 @@ _KEY_TABLE = np.array(
 )
 _FIELDS = len(Field)
 _UUID_LENGTH = 36
-_SPACE, _TAB, _DASH, _PLUS, _DOT, _SEMICOLON, _ZERO, _R, _D = b" \t-+.;0Rd"
+_SPACE, _TAB, _DASH, _PLUS, _DOT, _SEMICOLON, _UNDERSCORE, _ZERO, _R, _D = b" \t-+.;_0Rd"
 _BASECALL = int.from_bytes(b"_Basecal", "little")
 _COMPLEMENT = int.from_bytes(b"mplement", "little")
 _HEX = np.full(256, 16, np.uint64)
@@ -188,7 +188,7 @@ def _uuid_hash(text: Array, start: int, end: int) -> int:
 
 @kernel
 def identify(text: Array, spans: Array, found: Array) -> None:
-    """Fill the rows of `found`: a hash, whether it is of a UUID, a Kind, and two duplex parents."""
+    """Fill the rows of `found`: a hash, whether of a UUID, a Kind, two duplex parents, a whole."""
     for row in range(spans.shape[1]):
         start, end = spans[0, row], spans[1, row]
         identity, kind, rest = _uuid_hash(text, start, end), _TEMPLATE_KIND, start + _UUID_LENGTH
@@ -204,6 +204,9 @@ def identify(text: Array, spans: Array, found: Array) -> None:
                 elif text[end - 1] | 32 == _D:
                     kind = _TWO_D_KIND
             else:
+                # Trimmers name the parts of a read UUID_1, UUID_2 and so on.
+                if text[rest] == _UNDERSCORE and _digits(text, rest + 1, end) >= 0:
+                    found[5, row] = identity
                 identity = u64(0)
         found[0, row] = identity if identity else _hash(text, start, end)
         found[1, row], found[2, row] = identity != 0, kind

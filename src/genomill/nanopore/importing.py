@@ -20,7 +20,7 @@ from genomill.io.compressed import DamagedFileError
 from genomill.io.discovery import find_files
 from genomill.io.tsv import write_tsv
 from genomill.nanopore.fast5 import open_fast5, reads_in
-from genomill.nanopore.naming import UNKNOWN, folder_of, refuse_damaged
+from genomill.nanopore.naming import EMPTY, UNKNOWN, folder_of, refuse_damaged
 from genomill.nanopore.packing import content_digest, group_name, pack
 from genomill.nanopore.sources import placed_as
 from genomill.steps.progress import counting
@@ -59,7 +59,8 @@ def import_files(
     """`form` is packed, copies, links or tar. The originals are only read."""
     if folder.exists() and any(folder.iterdir()):
         raise GenomillError(f"{folder}: holds other files; name a new folder")
-    files = find_files(paths, (".fast5",))
+    listed = find_files(paths, (".fast5",))
+    files = [file for file in listed if file.size]
     with _mapper(processes if len(files) >= _LEAST_FOR_PROCESSES else 1) as mapped:
         looks = mapped(partial(_look_at, with_digest=form == "packed"), [f.path for f in files], 64)
         entries: list[Entry] = list(counting(looks, len(files), "files"))
@@ -70,7 +71,7 @@ def import_files(
         orders = [(form, some, folder / target) for target, some in targets.items()]
         for _ in counting(mapped(_write, orders, 1), len(orders), "files written"):
             pass
-    for file in files:
+    for file in listed:
         file.check_unchanged()
     rows = [
         Imported(entry.path, entry.run or UNKNOWN, entry.read_id, target)
@@ -78,6 +79,7 @@ def import_files(
         for entry in some
     ]
     rows += [Imported(path, None, None, None, f"damaged: {cause}") for path, cause in damaged]
+    rows += [Imported(file.path, None, None, None, EMPTY) for file in listed if not file.size]
     write_tsv(folder / "imported.tsv", Imported._fields, rows := sorted(rows))
     return rows
 

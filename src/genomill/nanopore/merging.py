@@ -188,6 +188,10 @@ def _settle_shared(rows: Array) -> tuple[Array, Array]:
         best = np.where(best < len(rows), best, chosen)
     used |= (places == first(kind == Kind.NOT_BASECALLED)) & ~any_is(called)
     used &= ~any_is(kind == Kind.WAS_SPLIT)  # its parts stand for it
+    # A repeat that names another run would be listed under one that has no reads, or nowhere.
+    rows["run"] = np.where(
+        used | ~any_is(used), rows["run"], np.append(rows["run"], 0)[first(used)]
+    )
     return used, used & (places == best)
 
 

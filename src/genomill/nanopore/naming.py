@@ -8,6 +8,7 @@ from genomill.digests import digest_of
 from genomill.errors import GenomillError, counted
 
 UNKNOWN = "unknown"
+EMPTY = "empty: it holds no reads"
 _SAFE_FOLDER = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,79}")
 _MOST_NAMED = 50
 

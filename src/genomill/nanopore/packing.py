@@ -60,7 +60,8 @@ def _add(path: str, packed: h5py.File) -> bytes:
     h5o.copy(root, b"/", group.id, ORIGINAL)
     _redirect_links(h5g.open(group.id, ORIGINAL))
     for alias, original in (aliases | ({b"Raw": raw} if raw else {})).items():
-        group.id.links.create_hard(alias, group.id, ORIGINAL + b"/" + original)
+        if group.get(ORIGINAL + b"/" + original) is not None:  # a link may lead nowhere
+            group.id.links.create_hard(alias, group.id, ORIGINAL + b"/" + original)
     group.attrs["run_id"] = np.bytes_(run.encode())
     group.attrs["original_name"] = os.path.basename(path)
     return name

@@ -52,7 +52,7 @@ class Texts(NamedTuple):
         return codes, [self.at(row) for row in firsts]
 
     def identities(self) -> Array:
-        found = np.zeros((5, self.spans.shape[1]), np.uint64)
+        found = np.zeros((6, self.spans.shape[1]), np.uint64)
         headers.identify(self.text, self.spans, found)
         return found
 
@@ -66,8 +66,8 @@ class Reads:
         self.rows = np.zeros(found.shape[1], ROW)
         self.rows["id"], self.rows["kind"] = found[0], found[2]
         self.has_uuid = found[1] > 0
-        self.duplex_parents = found[3:]
-        self.split_parents = np.zeros(len(self.rows), np.uint64)
+        self.duplex_parents = found[3:5]
+        self.split_parents = found[5]
         self.facts_at: Callable[[int], Facts] = lambda _row: {}  # about that read's run
         self._labels = labels
         if block is not None:
@@ -88,7 +88,8 @@ class Reads:
 
     def split_from(self, parents: Texts) -> None:
         hashed, is_uuid, *_ = parents.identities()
-        self.split_parents = np.where((is_uuid > 0) & (hashed != self.rows["id"]), hashed, 0)
+        named = (is_uuid > 0) & (hashed != self.rows["id"]) & (self.split_parents == 0)
+        self.split_parents[named] = hashed[named]
 
     def read_headers(self, fields: Array, read_groups: Mapping[str, Facts]) -> None:
         """Take in what `headers.find_fields` has found."""

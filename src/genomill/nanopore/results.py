@@ -18,6 +18,7 @@ from genomill.nanopore.pipeline import TASK
 from genomill.nanopore.report import write_comparison, write_run_report
 from genomill.nanopore.rows import Kind
 from genomill.nanopore.runs import NOT_BASECALLED, Run, runs_of
+from genomill.nanopore.sources import Source
 from genomill.steps.context import Context
 from genomill.steps.jobs import Job, Steps, run_jobs
 from genomill.steps.tasks import Outcome
@@ -138,7 +139,8 @@ def _summary(
         found += [f"{counted(row[NOT_BASECALLED], 'read')} without basecalls"] * bool(
             row[NOT_BASECALLED]
         )
-        lines.append(f"{row['run']}: {', '.join(found)}; from {row['sources']}.")
+        said = ", ".join(found) or "only the parents of duplex reads"
+        lines.append(f"{row['run']}: {said}; from {row['sources']}.")
     if len(runs) > _MOST_RUNS_SHOWN:
         lines.append(f"The others are in {folder / 'runs.tsv'}")
     if repeats := sum(count for (_, _, used), count in analysis.sources.items() if not used):
@@ -147,6 +149,8 @@ def _summary(
         )
     if extracted:
         lines.append(f"{counted(len(extracted), 'file')} of reads: see {folder / 'extracted.tsv'}")
+        if listed := sum(run.sources.get(Source.SUMMARY, (0, 0))[1] for run in runs):
+            lines.append(f"Not extracted: {counted(listed, 'read')} that only a summary lists.")
     elif extracted is not None:
         cause = (
             "none passes the filters or has qualities"

@@ -45,7 +45,7 @@ _BY_MAGIC = {
 }
 _SUMMARY_NAME = re.compile(r"(sequencing|barcoding)_summary.*\.(txt|tsv|csv)$", re.IGNORECASE)
 _STATUS_FOLDER = re.compile(r"(?:(?:fastq|fast5|bam|pod5)_)?(pass|fail)", re.IGNORECASE)
-_BARCODE_FOLDER = re.compile(r"(barcode\d+|unclassified)")
+_BARCODE_FOLDER = re.compile(r"(barcode\d+|unclassified)", re.IGNORECASE)
 # MinKNOW's names: FLOWCELL_pass_barcode01_RUN_0.fastq.gz
 _STATUS_NAME = re.compile(r"[A-Z]{3}\d+_(pass|fail)_")
 _FOLDERS_UP = 3  # pass/barcode01/0/read.fast5

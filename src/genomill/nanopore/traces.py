@@ -39,51 +39,65 @@ def find_trace(read_id: str, paths: Sequence[str | Path], want: str = "signal") 
     """The read from the first FAST5 or POD5 file that has its `signal` or its `events`.
 
     Failing that, from the first that has the read. The name of its basecalls also serves as an id.
+    What is not wanted is read only in place of what is, so that a fault in it stops nothing.
     """
     files = [file.path for file in find_files(list(map(str, paths)), (".fast5", ".pod5"))]
     name = (read_id.split() or [""])[0].removeprefix("@").removeprefix(">")
     wanted = name.partition("_Basecall")[0].lower()
     files.sort(key=lambda path: wanted not in path)  # a single-read file is often named by its id
-    lesser, damaged = None, []
+    found: list[Trace] = []
+    damaged = []
     for path in counting(files, len(files), "files"):
         try:
-            find = _in_pod5 if source_of(path) is Source.POD5 else _in_fast5
-            trace = find(path, wanted)
+            is_pod5 = source_of(path) is Source.POD5
+            traces = _in_pod5(path, wanted) if is_pod5 else _in_fast5(path, wanted, want)
         except DamagedFileError as damage:
             damaged.append(str(damage))
             continue
-        if trace and (trace.events if want == "events" else trace.picoamperes is not None):
-            return trace
-        lesser = lesser or trace
-    if lesser:
-        return lesser
+        found += traces
+        # A name such as channel_12_read_20 recurs in other runs, so only an id ends the search.
+        if any(_has(trace, want) and trace.read_id.lower() == wanted for trace in traces):
+            break
+    if len(reads := {trace.read_id.lower(): trace.path for trace in found}) > 1:
+        choices = some_of([f"{read_id} in {path}" for read_id, path in reads.items()])
+        raise GenomillError(f"{len(reads):,} reads are named {name!r}; give one's id: {choices}")
+    if found:
+        return max(found, key=lambda trace: _has(trace, want))
     unread = f"; unreadable: {some_of(damaged)}" if damaged else ""
     raise GenomillError(f"found no read {name!r} in {counted(len(files), 'file')}{unread}")
 
 
-def _in_pod5(path: str, read_id: str) -> Trace | None:
+def _has(trace: Trace, want: str) -> bool:
+    return bool(trace.events) if want == "events" else trace.picoamperes is not None
+
+
+def _in_pod5(path: str, read_id: str) -> list[Trace]:
     try:
         read_id = str(UUID(read_id))
     except ValueError:
-        return None
+        return []
     require_extra("nanopore", "pod5")
     with open_pod5(path) as reader:
         for read in reader.reads(selection=[read_id], missing_ok=True):
             run, scale = read.run_info, read.calibration
             signal = (read.signal.astype(float) + scale.offset) * scale.scale
             about = run.acquisition_id, read.pore.channel, run.sample_rate
-            return Trace(read_id, path, *about, signal, {})
-    return None
+            return [Trace(read_id, path, *about, signal, {})]
+    return []
 
 
-def _in_fast5(path: str, read_id: str) -> Trace | None:
+def _in_fast5(path: str, read_id: str, want: str) -> list[Trace]:
+    traces = []
     with open_fast5(path) as root:
         for read in reads_in(root, only=read_id if len(read_id) == 36 else None):
             if read.read_id.lower() == read_id or read_id in _names(read, read_id):
                 channel = int(read.channel) if read.channel > 0 else None
                 about = read.run, channel, read.sampling_rate
-                return Trace(read.read_id, path, *about, _picoamperes(read), _events(read))
-    return None
+                events = _events(read) if want == "events" else {}
+                current = None if events else _picoamperes(read)
+                events = events or (_events(read) if current is None else {})
+                traces.append(Trace(read.read_id, path, *about, current, events))
+    return traces
 
 
 def _names(read: Fast5Read, wanted: str) -> list[str]:
@@ -118,7 +132,9 @@ def _events(read: Fast5Read) -> dict[str, Events]:
 
 def _columns(table: Any, sampling_rate: float) -> Events:
     """Fields vary in their order and units, and some files give a variance for the deviation."""
-    columns = {name: table[name] for name in table.dtype.names}
+    columns = {name: table[name] for name in table.dtype.names or ()}
+    if absent := [name for name in ("start", "length", "mean") if name not in columns]:
+        raise ValueError(f"its events have no column {absent[0]}")
     if "variance" in columns:
         columns.setdefault("stdv", np.sqrt(np.maximum(columns["variance"], 0)))
     for name in ("start", "length"):

@@ -42,7 +42,7 @@ def read_file(path: str, labels: Labels, _threads: int) -> Iterator[Reads]:
         stream = TextIOWrapper(cast(BinaryIO, binary), "utf-8-sig", errors="replace")
         names, separator = _header(path, stream)
         wanted = [name for name in names if name in _COLUMNS]
-        if not {"sequence_length_template", "channel", *_BARCODE_COLUMNS}.intersection(names):
+        if _lacks_lengths(names):
             raise DamagedFileError(path, "a summary needs the column sequence_length_template")
         options = (
             arrow_csv.ReadOptions(use_threads=False, column_names=names),
@@ -58,6 +58,15 @@ def read_file(path: str, labels: Labels, _threads: int) -> Iterator[Reads]:
                 yield from _Rows(table, decimal_comma=separator != ",").reads(labels)
         except ValueError as error:  # Arrow's included
             raise DamagedFileError(path, f"not a whole summary ({str(error)[:200]})") from None
+
+
+def _lacks_lengths(names: list[str]) -> bool:
+    """Only a barcoding summary, and one of a run that was not basecalled, may do without."""
+    if any(f"sequence_length_{strand}" in names for strand in _STRANDS.values()):
+        return not {"sequence_length_template", "channel"}.intersection(names)
+    if "channel" in names:
+        return any(name.startswith(("sequence_length", "mean_qscore")) for name in names)
+    return not set(_BARCODE_COLUMNS).intersection(names)
 
 
 def _skip_if_blank(row: Any) -> str:
@@ -180,6 +189,8 @@ class _Rows:
             raise ValueError(f"column {name}: {error}") from None
         if not decimal and (odd := numbers[numbers % 1 > 0]).size:
             raise ValueError(f"column {name} holds {odd[0]:g}, not a whole number")
+        if name.startswith("sequence_length") and (numbers < 0).any():
+            raise ValueError(f"column {name} holds {np.nanmin(numbers):g}, which is no length")
         if (numbers > most).any():
             raise ValueError(f"column {name} holds {np.nanmax(numbers):g}; the limit is {most:,}")
         return numbers
