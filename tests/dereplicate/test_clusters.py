@@ -112,3 +112,11 @@ def test_real_clusters_keep_genera_apart_whatever_the_packs(tmp_path):
     in_packs = dereplicated(tmp_path, [folder], pack_size=25, threads=1)
     assert len(in_packs.clustering.rounds) > 3
     assert in_packs.memberships() == result.memberships()
+
+
+def test_a_path_that_is_commented_out_is_not_listed(tmp_path):
+    first, second, third = write_families(tmp_path / "in", [3])
+    third.rename(third.with_name("#3.fna"))
+    (tmp_path / "out.txt").write_text(f"# {first}\n{second}\n#3\n")
+    result = dereplicated(tmp_path, [tmp_path / "in"], exclude=str(tmp_path / "out.txt"))
+    assert ([genome.name for genome in result.ranked], result.warnings) == ([first.stem], [])

@@ -120,3 +120,27 @@ def test_the_catalogue_serves_later_runs(project, genomes):
     project.configure(genomes={"catalog": True, "checks": []}, dereplicate=None)
     assert "2 representatives of 7 genomes" in project.genomill("run")
     assert project.table("genomes/excluded.tsv")[0]["reason"] == "its file no longer exists"
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_exported_genomes_survive_being_the_next_input(linked, project, genomes):
+    project.genomill("dereplicate", "genomes", "--no-checks", "--export", "copy")
+    source = exported = project.results / "dereplicate/main/representatives"
+    before = {path: path.read_bytes() for path in exported.iterdir()}
+    if linked:
+        (source := project.folder / "links").mkdir()
+        for path in before:
+            (source / path.name).symlink_to(path)
+    again = ["dereplicate", source, "--no-checks", *["--export", "link"] * linked]
+    assert "its own input" in project.fails(*again)
+    assert "3 representatives of 3" in project.genomill(*again, "--name", "second")
+    assert {path: path.read_bytes() for path in exported.iterdir()} == before
+
+
+def test_a_table_that_leaves_genomes_unassessed_is_pointed_out(project, genomes):
+    names = sorted(path.stem for path in genomes.iterdir())
+    for listed in (names[1:], names):
+        rows = "".join(f"{name},90\n" for name in listed)
+        (project.folder / "q.csv").write_text(f"name,completeness\n{rows}")
+        output = project.genomill("dereplicate", "genomes", "--no-checks", "--quality", "q.csv")
+        assert (f"no completeness is given for {names[0]}." in output) == (listed != names)

@@ -217,3 +217,22 @@ def test_a_proteome_is_read_once_and_its_damage_is_named(tmp_path, monkeypatch):
         "proteins"
         not in prepared(tmp_path, [], sheet=sheet, skip_damaged=True)[0].genomes[0].metrics
     )
+
+
+SCREEN = "{0}\n Bin Id   Completeness\n{0}\n {1}   {2}\n{0}\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        SCREEN.format("-" * 50, "a", 90) + "[INFO] next\n" + SCREEN.format("-" * 50, "b", 80),
+        "sample,bin,completeness\ngut,a,90\ngut,b,80\n",
+        "Name,Completeness_General,Contamination\na,90,1\nb,80,1\n",
+        "Name,Completeness_General,Completeness_Specific,Completeness_Model_Used\n"
+        "a,90,40,Gradient Boost (General Model)\nb,70,80,Neural Network (Specific Model)\n",
+    ],
+)
+def test_every_row_gives_its_own_completeness(text, tmp_path):
+    (tmp_path / "q.txt").write_text(text)
+    given = quality_in(tmp_path / "q.txt", "a.fa", "b.fa")
+    assert given.values["completeness"] == {"a": 90, "b": 80}

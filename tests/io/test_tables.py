@@ -41,9 +41,14 @@ def test_a_table_reads_the_same_however_it_was_saved(text, required, table):
 
 
 def test_thousands_are_read_where_they_cannot_be_decimals(table):
-    cells = ["1,200.5", "1.200,5", "1\xa0200,5", "1 200", "1,200,000", "1.200"]
+    cells = ["1,200.5", "1.200,5", "1\xa0200,5", "1 200", "1,200,000", "1.2"]
     read = table("name;depth\n" + "".join(f"a;{cell}\n" for cell in cells))
     assert read.numbers(1) == [1200.5, 1200.5, 1200.5, 1200, 1_200_000, 1.2]
+
+
+def test_three_decimals_are_read_where_the_column_leaves_no_doubt(table):
+    assert table("name;depth\na;1.300\nb;1,200.5\n").numbers(1) == [1.3, 1200.5]
+    assert table("name;depth\na;1,300\nb;2,5\n").numbers(1) == [1.3, 2.5]
 
 
 def test_a_workbook_reads_like_text(tmp_path):
@@ -58,6 +63,9 @@ def test_a_workbook_reads_like_text(tmp_path):
     ("text", "message"),
     [
         ("name;depth\na;1,234\n", "line 2.*decimal or thousands"),
+        ("name;depth\na;2,5\nb;1.300\n", "line 3.*decimal or thousands"),
+        ("name;depth\na;1.300\nb;1.200,5\n", "line 2.*decimal or thousands"),
+        ("name;depth\na;1.300\nb;1.200.000\n", "line 2.*decimal or thousands"),
         ("name,depth\na,deep\n", "line 2: 'deep' in column 'depth' is not a number"),
         ("name,depth\na,1\nb,1,5\n", "line 3: 3 cells"),
         ('name,depth\n"a,1\nb,2\n', "not closed"),

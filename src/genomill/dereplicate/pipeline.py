@@ -52,11 +52,12 @@ def _steps(
 ) -> Steps[Outcome]:
     from genomill.dereplicate.report import write_report
     from genomill.dereplicate.run import dereplicate
-    from genomill.dereplicate.tables import export_representatives, write_tables
+    from genomill.dereplicate.tables import export_representatives, refuse_inputs_in, write_tables
 
+    folder = context.settings.results / PIPELINE / name
+    refuse_inputs_in(folder / "representatives", collection)
     result = yield from dereplicate(collection, run, lists, context, name, earlier)
     changes = _record(name, key, result, context)
-    folder = context.settings.results / PIPELINE / name
     report = write_report(folder / "report.html", name, result, changes)
     files = [report, *write_tables(result, folder)]
     if run.export:

@@ -108,13 +108,15 @@ def _quality_problem(genome: Genome, run: RunSettings) -> str | None:
 def _match(kind: str, entries: Sequence[list[str]], index: NameIndex) -> tuple[set[str], list[str]]:
     names, unmatched = set(), []
     for readings in entries:
-        found = next(filter(None, map(index.find, readings)), [])
+        # "# genomes/a.fa" must not find a by its file name, but a name may begin with #.
+        is_comment = readings[0].startswith("#")
+        found = next(filter(None, map(index.named if is_comment else index.find, readings)), [])
         if len(found) > 1:
             raise GenomillError(
                 f"`{kind}`: {readings[0]!r} could be any of {some_of(found)}; use one of these"
             )
         names.update(found)
-        is_remark = readings[0].startswith("#") or _HEADERS & set(map(column_key, readings))
+        is_remark = is_comment or _HEADERS & set(map(column_key, readings))
         if not found and not is_remark:
             unmatched.append(readings[0])
     if unmatched and not names and kind != "exclude":

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from genomill.dereplicate.rounds import Round
 from genomill.dereplicate.run import Dereplication
-from genomill.genomes.collection import Excluded, Genome
+from genomill.errors import GenomillError
+from genomill.genomes.collection import Collection, Excluded, Genome
 from genomill.genomes.taxonomy.lineage import lineage_text
 from genomill.io.atomic import atomic_path
 from genomill.io.discovery import FASTA_SUFFIXES, without_suffixes
@@ -55,6 +56,23 @@ def write_tables(result: Dereplication, folder: Path) -> list[Path]:
     ]
 
 
+def refuse_inputs_in(folder: Path, collection: Collection) -> None:
+    """A run replaces and removes what it once exported, with or without `export` now."""
+    if not folder.is_dir():
+        return
+    real = os.path.realpath(folder)
+    paths = [one.path for one in collection.genomes] + [one.path for one in collection.excluded]
+    for path in filter(None, paths):
+        if real in (
+            os.path.realpath(os.path.dirname(path)),
+            os.path.dirname(os.path.realpath(path)),
+        ):
+            raise GenomillError(
+                f"{path}: this run would replace or remove its own input in {folder}; "
+                "give it another name (--name) or results folder (-o), or use `from_run`"
+            )
+
+
 def export_representatives(result: Dereplication, folder: Path) -> list[Path]:
     """Copy or link each representative's file into `folder`, under the genome's name."""
     targets: dict[str, Path] = {}
@@ -65,9 +83,6 @@ def export_representatives(result: Dereplication, folder: Path) -> list[Path]:
             file_name = f"{rank + 1}_{file_name}"
         target = targets[file_name.casefold()] = folder / file_name
         source = Path(genome.path)
-        if source.parent.resolve() / source.name == folder.resolve() / file_name:
-            del targets[file_name.casefold()]  # an input, which is not ours to replace or remove
-            continue
         with atomic_path(target) as temporary:
             if result.settings.export == "copy":
                 shutil.copyfile(source, temporary)

@@ -78,9 +78,21 @@ def describe(
         description.notes.append(f"{counted(known, 'genome')} found in the quality tables.")
     collection = replace(collection, not_numbers=sheet.not_numbers | tables.not_numbers)
     collection = with_checks(collection, settings.checks, settings.ssu_identity)
+    description.notes += _unassessed(collection)
     collection, notes = with_lineages(collection, [Path(file.path) for file in gtdb], taxdump)
     description.notes += notes
     return collection
+
+
+def _unassessed(collection: Collection) -> list[str]:
+    """A warning if the tables cover some genomes, and nothing speaks for the others."""
+    names = [one.name for one in collection.genomes if one.metrics.get("completeness") is None]
+    if len(names) in (0, len(collection.genomes)):
+        return []
+    return [
+        f"Warning: no completeness is given for {some_of(names, 3)}. The median stands in, so a "
+        "partial genome may outrank a whole one; the `markers` check would fill the gaps."
+    ]
 
 
 def _of(name: str, values: Mapping[str, Mapping[str, float]]) -> Metrics:

@@ -38,6 +38,9 @@ class NameIndex:
                 return names
         return []
 
+    def named(self, text: str) -> list[str]:
+        return self._names.get((0, text), [])
+
     def in_folder(self, folder: str) -> list[str]:
         return self._names.get((_FOLDER, os.path.abspath(folder)), [])
 

@@ -17,8 +17,9 @@ from genomill.io.tables import Table, read_table, read_text
 _NAME_COLUMNS = ("bin id", "name", "genome", "sample", "user_genome", "accession", "bin", "bank")
 # Of these tools' many columns, the others repeat the assembly metrics or describe the method.
 _CHECKM_COLUMNS = ("marker lineage", "completeness_model_used")
+_CHECKM2_MODELS = ("completeness_specific", "completeness_general")
 _SYNONYMS = {
-    "completeness": ("checkm2_completeness", "checkm_completeness", "completeness_specific"),
+    "completeness": ("checkm2_completeness", "checkm_completeness", *_CHECKM2_MODELS),
     "contamination": ("checkm2_contamination", "checkm_contamination"),
     "strain_heterogeneity": ("checkm_strain_heterogeneity",),
 }
@@ -70,10 +71,10 @@ class Given:
 def read_quality(paths: Iterable[Path], index: NameIndex) -> Given:
     given = Given()
     for path in paths:
-        table, genomes = _read(path), {}
-        column = table.find(*_NAME_COLUMNS) or 0
+        table, genomes = _with_chosen_model(_read(path)), {}
+        column = _name_column(table, index)
         for row, name in enumerate(table.texts(column)):
-            names = index.find(re.sub(r"^(RS|GB)_(?=GC[AF]_)", "", name))
+            names = _genomes_meant(name, index)
             if len(names) == 1:
                 genomes[row] = names[0]
             else:
@@ -88,6 +89,33 @@ def read_quality(paths: Iterable[Path], index: NameIndex) -> Given:
 
 def mismatch(names: list[str]) -> str:
     return f"could be any of {', '.join(names)}" if names else "names no genome"
+
+
+def _genomes_meant(cell: str, index: NameIndex) -> list[str]:
+    return index.find(re.sub(r"^(RS|GB)_(?=GC[AF]_)", "", cell))
+
+
+def _name_column(table: Table, index: NameIndex) -> int:
+    """Of several, such as `sample` and `bin`, the one that names the most genomes."""
+    columns = [place for name in _NAME_COLUMNS if (place := table.find(name)) is not None] or [0]
+
+    def genomes_named(column: int) -> int:
+        found = (_genomes_meant(cell, index) for cell in table.texts(column))
+        return len({names[0] for names in found if len(names) == 1})
+
+    return max(columns, key=genomes_named) if len(columns) > 1 else columns[0]
+
+
+def _with_chosen_model(table: Table) -> Table:
+    """CheckM2's --allmodels gives two completeness columns, and says which suits each genome."""
+    specific, general = map(table.find, _CHECKM2_MODELS)
+    used = table.find("completeness_model_used")
+    if specific is None or general is None or used is None or table.find("completeness"):
+        return table
+    rows = [
+        [*row, row[general if "general" in row[used].lower() else specific]] for row in table.rows
+    ]
+    return Table(table.path, [*table.header, "Completeness"], rows, table.lines)
 
 
 def _metric_columns(table: Table) -> dict[str, int]:
@@ -130,10 +158,13 @@ def _read(path: Path) -> Table:
 def _checkm_screen(path: Path, lines: list[tuple[int, str]]) -> Table:
     """What CheckM prints without --tab_table: aligned columns between rules, amid its log."""
     rules = [place for place, (_, line) in enumerate(lines) if _RULE.match(line)]
-    if len(rules) < 3:
+    if not rules or len(rules) % 3:
         raise GenomillError(f"{path}: CheckM's table is cut short")
     header = re.split(r"\s{2,}", lines[rules[0] + 1][1])
-    body = [(n, re.split(r"\s{2,}", line)) for n, line in lines[rules[1] + 1 : rules[2]] if line]
+    # The logs of several runs may have been joined.
+    spans = zip(rules[1::3], rules[2::3], strict=True)
+    rows = (row for start, end in spans for row in lines[start + 1 : end])
+    body = [(number, re.split(r"\s{2,}", line)) for number, line in rows if line]
     for number, cells in body:
         if len(cells) != len(header):
             raise GenomillError(f"{path}, line {number}: does not fit the header of CheckM's table")

@@ -20,7 +20,9 @@ MAX_TABLE_BYTES = 2 << 30
 _SEPARATORS = "\t,;|"
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."}
 _DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
-_GROUPED_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_DECIMAL_OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+# A cell that shows a point to mark thousands in its column: 2,5 and 1.200,5 and 1.200.000.
+_NO_DECIMAL_POINT = re.compile(r"[+-]?([\d. ]*,\d+([eE][+-]?\d+)?|\d+(\.\d{3}){2,})")
 # Thousands that no decimal could be mistaken for: 1,200.5 and 1.200,5 and 1 200 and 1,200,000.
 _CLEAR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([., ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _HEAD_ROWS = 50
@@ -56,19 +58,22 @@ class Table:
         return [row[column] for row in self.rows]
 
     def numbers(self, column: int) -> list[float | None]:
-        """A column as numbers. A decimal comma is read unless it could mark thousands."""
-        texts = list(map(_ungrouped, self.texts(column)))
+        """A column as numbers. A decimal comma or point is read unless it could mark thousands."""
+        cells = self.texts(column)
+        texts = list(map(_ungrouped, cells))
         with_comma = [text for text in texts if _DECIMAL_COMMA.fullmatch(text)]
-        ambiguous = all(map(_GROUPED_THOUSANDS.fullmatch, with_comma))
+        comma_in_doubt = all(map(_DECIMAL_OR_THOUSANDS.fullmatch, with_comma))
+        point_in_doubt = any(map(_NO_DECIMAL_POINT.fullmatch, cells))
         numbers: list[float | None] = []
-        for line, text in zip(self.lines, texts, strict=True):
+        for line, cell, text in zip(self.lines, cells, texts, strict=True):
             where = f"{self.path}, line {line}: {text!r} in column {self.header[column]!r}"
+            in_doubt = comma_in_doubt if "," in text else point_in_doubt
+            if in_doubt and _DECIMAL_OR_THOUSANDS.fullmatch(cell):
+                raise GenomillError(
+                    f"{where} could be a decimal or thousands; "
+                    "write the column with decimal points and no thousands separator"
+                )
             if _DECIMAL_COMMA.fullmatch(text):
-                if ambiguous:
-                    raise GenomillError(
-                        f"{where} could be a decimal or thousands; "
-                        "write it with a decimal point and no thousands separator"
-                    )
                 text = text.replace(",", ".")
             try:
                 numbers.append(None if is_missing(text) else float(text.replace("_", " ")))

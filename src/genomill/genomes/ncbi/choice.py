@@ -25,6 +25,7 @@ _GROUPS = ("archaea", "bacteria")
 _CURRENT, _HISTORICAL = "assembly_summary.txt", "assembly_summary_historical.txt"
 _TAXDUMP = "pub/taxonomy/taxdump.tar.gz"
 _MD5 = re.compile(r"\s*([0-9a-f]{32})\b")
+_LIKE_AN_ACCESSION = re.compile(r"GC[AF][_ ]?\d+(?:\.\d+)?")
 _CHOICE_FORMAT = 1
 
 
@@ -173,8 +174,15 @@ class Chooser:
 def _accessions(items: Sequence[str]) -> list[str]:
     found = set()
     for item in items:
-        matches = [ACCESSION.search(entry[0].upper()) for entry in read_entries("accessions", item)]
-        if not any(matches):
+        lines = [entry[0].upper() for entry in read_entries("accessions", item)]
+        rows = [_LIKE_AN_ACCESSION.findall(line) for line in lines if not line.startswith("#")]
+        # In a table, a row's further accessions repeat its first or are its twin's.
+        listed = [one for row in rows for one in (row if lines == [item.upper()] else row[:1])]
+        if not listed:
             raise SettingsError(f"`ncbi.accessions`: found none like GCF_000005845.2 in {item!r}")
-        found |= {match[0] for match in matches if match}
+        if mistyped := [one for one in listed if not ACCESSION.fullmatch(one)]:
+            raise SettingsError(
+                f"`ncbi.accessions`: {some_of(mistyped)} in {item!r} is not like GCF_000005845.2"
+            )
+        found.update(listed)
     return sorted(found)
