@@ -120,3 +120,20 @@ def test_a_path_that_is_commented_out_is_not_listed(tmp_path):
     (tmp_path / "out.txt").write_text(f"# {first}\n{second}\n#3\n")
     result = dereplicated(tmp_path, [tmp_path / "in"], exclude=str(tmp_path / "out.txt"))
     assert ([genome.name for genome in result.ranked], result.warnings) == ([first.stem], [])
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("name,reference\na,in/b.fa\n", "bc"),
+        ("a, b\n", "c"),
+        ("in/a.fa,in/b.fa\n", "c"),
+        ("a;too short\n", "bc"),
+    ],
+)
+def test_a_list_is_a_first_column_or_a_single_line(text, left, tmp_path):
+    for name, path in zip("abc", write_families(tmp_path / "in", [3]), strict=True):
+        path.rename(path.with_name(f"{name}.fa"))
+    (tmp_path / "out.txt").write_text(text)
+    result = dereplicated(tmp_path, [tmp_path / "in"], exclude=str(tmp_path / "out.txt"))
+    assert (sorted(genome.name for genome in result.ranked), result.warnings) == (list(left), [])

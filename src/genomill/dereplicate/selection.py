@@ -1,5 +1,6 @@
 """Which genomes take part in a run: its lists, its taxa and its demands on quality."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from genomill.io.tables import column_key
 # For each list that a run has, its entries, each with its possible readings.
 Lists = dict[str, list[list[str]]]
 _HEADERS = {"name", "genome", "sample", "path", "accession", "assembly_accession"}
+_SEPARATOR = re.compile(r"\s*[\t,;|]\s*")
 
 
 @dataclass(frozen=True)
@@ -107,10 +109,12 @@ def _quality_problem(genome: Genome, run: RunSettings) -> str | None:
 
 def _match(kind: str, entries: Sequence[list[str]], index: NameIndex) -> tuple[set[str], list[str]]:
     names, unmatched = set(), []
-    for readings in entries:
+    for readings in _spread(entries, index):
         # "# genomes/a.fa" must not find a by its file name, but a name may begin with #.
         is_comment = readings[0].startswith("#")
-        found = next(filter(None, map(index.named if is_comment else index.find, readings)), [])
+        # Nor may the row "a,genomes/b.fa" find b before its first cell is tried.
+        tried = sorted(readings, key=lambda text: bool(_SEPARATOR.search(text.rpartition("/")[0])))
+        found = next(filter(None, map(index.named if is_comment else index.find, tried)), [])
         if len(found) > 1:
             raise GenomillError(
                 f"`{kind}`: {readings[0]!r} could be any of {some_of(found)}; use one of these"
@@ -122,3 +126,12 @@ def _match(kind: str, entries: Sequence[list[str]], index: NameIndex) -> tuple[s
     if unmatched and not names and kind != "exclude":
         raise GenomillError(f"`{kind}` names none of the genomes: {some_of(unmatched)}")
     return names, unmatched
+
+
+def _spread(entries: Sequence[list[str]], index: NameIndex) -> Sequence[list[str]]:
+    """A list of one line, "a,b,c", is no table's row if several of its cells are genomes."""
+    if len(entries) != 1 or (line := entries[0][0]).startswith("#") or index.named(line):
+        return entries
+    cells = [cell.strip('"') for cell in _SEPARATOR.split(line) if cell]
+    genomes = {found[0] for found in map(index.find, cells) if len(found) == 1}
+    return [[cell] for cell in cells] if len(genomes) > 1 else entries
