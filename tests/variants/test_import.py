@@ -258,3 +258,13 @@ def test_every_real_file_imports_but_the_bad_ones(tmp_path):
     assert refused.keys() == {"duplicate_ids.vcf", "malformed.vcf", "variants_missing.vcf.gz"}
     assert "line 48: sample sample_90 has '2:" in refused["variants_missing.vcf.gz"]  # one ALT
     assert "duplicate samples: 5, 10" in refused["duplicate_ids.vcf"]
+
+
+def test_a_second_copy_in_another_form_is_refused_but_a_shared_variant_is_not(tmp_path):
+    lines = [line(position, "A", "C", "GT", "0/1") for position in range(300)]
+    first = write_vcf(tmp_path / "a.vcf", lines[:200])
+    write_vcf(tmp_path / "b.vcf", lines[199:])
+    assert Cohort.from_vcf(tmp_path, tmp_path / "store").n_variants == 301
+    bgzip(tmp_path / "a.vcf.gz", first.read_bytes())
+    with pytest.raises(GenomillError, match=r"a\.vcf\.gz: .* 1:0:A:C on, are also in .*a\.vcf "):
+        Cohort.from_vcf(tmp_path, tmp_path / "store")

@@ -179,7 +179,10 @@ def test_names_stay_text(project, open_report):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--filter-samples", "gq_mean > 1"], "no sample meets 'gq_mean > 1'"),
+        (
+            ["--filter-samples", "gq_mean > 1"],
+            "no sample meets 'gq_mean > 1' (the files have no GQ)",
+        ),
         (["-t", "y", "--covariates", "PC2"], "PC2 is both an annotation and a computed component"),
         (["-t", "y", "--covariates", "PC3"], "There are only 1 PC from 1 autosomal variant"),
     ],
@@ -197,6 +200,14 @@ def test_a_file_without_samples_or_without_variants(project, samples, lines):
     project.genomill("variants", "a.vcf.gz", "--kinship", "--export-vcf")
     assert len(project.table("variants/sample_qc.tsv")) == len(samples)
     assert len(project.table("variants/variant_qc.tsv")) == len(lines)
+
+
+def test_a_file_of_dosages_says_why_it_has_no_calls_and_pca_can_be_switched_off(project):
+    (project.folder / "a.vcf").write_text(vcf_text("ab", [line(1, "A", "C", "DS", 0.1, 1.9)]))
+    project.configure(variants={"paths": "a.vcf", "pca": False})
+    assert "No line has GT" in project.genomill("run")
+    assert [row["n_called"] for row in project.table("variants/sample_qc.tsv")] == ["0", "0"]
+    assert not (project.results / "variants/pca.tsv").exists()
 
 
 class ManyVariants:

@@ -178,3 +178,30 @@ def test_tables_are_written_as_the_shared_writer_does(tmp_path):
     }
     theirs = write_tsv(tmp_path / "a.tsv", list(columns), zip(*columns.values(), strict=True))
     assert write_table(tmp_path / "b.tsv", pa.table(columns)).read_text() == theirs.read_text()
+
+
+def test_what_is_not_a_number_passes_no_filter(cohort, tmp_path):
+    kept = cohort.filter_genotypes("AD_alt / (AD_ref + AD_alt) > 0.2")
+    assert rows(kept, "SELECT sample FROM genotypes WHERE position = 30") == [["s0"], ["s1"]]
+    lines = [line(position, "A", "C", "GT", "0/1") for position in (1, 2)]
+    lines[0][5], lines[1][5] = "NaN", "50"
+    assert rows(cohort_of(tmp_path, lines), "SELECT position FROM variants WHERE qual > 9") == [[2]]
+
+
+@pytest.mark.parametrize("sql", ["TABLE variants", "-- all\nFROM variants"])
+def test_every_way_to_ask_for_all_columns(cohort, sql):
+    pd.testing.assert_frame_equal(cohort.query(sql), cohort.query("SELECT * FROM variants"))
+
+
+def test_a_table_of_ids_and_alleles_annotates_only_those_alleles(tmp_path):
+    split = line(10, "A", "C,G", "GT", "1/2")
+    split[2] = "rs1;rs2"
+    scores = pd.DataFrame({"rsid": ["rs2"], "alt": ["g"], "score": [5]})
+    annotated = cohort_of(tmp_path, [split]).annotate_variants(scores)
+    assert rows(annotated, "SELECT alt, score FROM variants") == [["C", None], ["G", 5]]
+
+
+def test_positions_as_r_and_pandas_write_them(cohort, tmp_path):
+    (tmp_path / "v.tsv").write_text("chr\tpos\tscore\n1\t2e+01\t1\nX\t30.0\t2\n")
+    scores = cohort.annotate_variants(tmp_path / "v.tsv").variants("score")["score"]
+    assert scores.fillna(0).tolist() == [0, 0, 1, 2]

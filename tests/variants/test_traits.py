@@ -149,3 +149,33 @@ def test_rows_that_do_not_match_are_named(cohort, tmp_path):
     }.items():
         with pytest.raises(GenomillError, match=cause):
             annotate(text)
+
+
+def test_minus_nine_in_a_covariate_is_not_taken_for_a_number(annotated):
+    expected = annotated(y=CASES, age=["NA", *AGES[1:]]).association("y", "age")
+    cohort = annotated(y=spelled(1, 2), age=[-9, *AGES[1:]])
+    with pytest.raises(GenomillError, match=r"the covariate age has -9.*`missing: -9`"):
+        cohort.association("y", "age")
+    for declared in ({"coding": "plink"}, {"missing": -9}):
+        pd.testing.assert_frame_equal(cohort.association("y", "age", **declared), expected)
+    assert annotated(y=CASES, x=[-9, -1, *AGES[2:]]).association("y", "x")["n"][0] == 12
+
+
+def test_the_model_says_which_covariates_are_categories(annotated):
+    cohort = annotated(y=CASES, age=AGES, month=["01", "02", "11"] * 4)
+    assert (
+        "for age, month (3 categories)" in cohort.association("y", ["age", "month"]).attrs["model"]
+    )
+
+
+def test_the_exact_name_wins_over_a_like_one(annotated):
+    cohort = annotated(y=CASES, **{"n het": AGES}).sample_qc()
+    assert cohort.association("y", "n het").attrs["model"].endswith("adjusted for n het")
+
+
+@pytest.mark.parametrize(
+    ("columns", "cause"), [({"x": [1, "a"]}, "column x"), ({"x": 1, "X": 2}, "is named x")]
+)
+def test_faults_of_a_data_frame_are_named(cohort, columns, cause):
+    with pytest.raises(GenomillError, match=cause):
+        cohort.annotate_samples(pd.DataFrame({"sample": ["s0", "s1"], **columns}))

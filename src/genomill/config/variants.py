@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from genomill.config.base import InputSection, Label, Section
 
@@ -40,7 +40,7 @@ class TraitSettings(Section):
     test: Literal["auto", "linear", "logistic", "firth"] = "auto"
     """By default logistic for cases and controls, else linear."""
     coding: Literal["auto", "plink", "quantitative"] = "auto"
-    """`plink`: -9 is missing, and so is 0 beside controls (1) and cases (2)."""
+    """`plink`: -9 is missing, in covariates too, and so is 0 beside controls (1) and cases (2)."""
     case: str | None = None
     """The value that marks a case, for two values in a spelling of your own."""
     missing: list[str] = []
@@ -70,10 +70,11 @@ class VariantSettings(InputSection):
     export_vcf: bool = False
     """Write what passes the filters to filtered.vcf.gz."""
 
-    @field_validator("kinship", mode="before")
+    @field_validator("pca", "kinship", mode="before")
     @classmethod
-    def _kinship_as_a_switch(cls, given: Any) -> Any:
-        switch: dict[str, Any] = {"true": {}, "yes": {}, "false": None, "no": None}
+    def _as_a_switch(cls, given: Any, info: ValidationInfo) -> Any:
+        off = {"components": 0} if info.field_name == "pca" else None
+        switch: dict[str, Any] = {"true": {}, "yes": {}, "false": off, "no": off}
         return switch.get(str(given).lower(), given)
 
     @model_validator(mode="after")

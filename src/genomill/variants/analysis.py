@@ -48,7 +48,7 @@ def analyse(
     for condition in settings.filter_genotypes:
         dataset, removed = yield from filters.filter_genotypes(dataset, condition)
         counts.append(FilterCount("genotypes", condition, left, left := left - removed))
-        _require_some(left, "genotype", condition)
+        _require_some(left, "genotype", condition, dataset.keys)
     if any(count.after < count.before for count in counts):
         _, variant_qc = yield from qc.measure(dataset)
     measured = dataset.with_layer(variant_qc)
@@ -107,13 +107,15 @@ def _narrowed(
         before, dataset = dataset, keep(dataset, condition)
         sizes = [d.n_samples if noun == "sample" else d.n_variants for d in (before, dataset)]
         counts.append(FilterCount(f"{noun}s", condition, *sizes))
-        _require_some(sizes[1], noun, condition)
+        _require_some(sizes[1], noun, condition, dataset.keys)
     return dataset
 
 
-def _require_some(count: int, noun: str, condition: str) -> None:
+def _require_some(count: int, noun: str, condition: str, keys: Sequence[str]) -> None:
     if not count:
-        raise GenomillError(f"filter_{noun}s: no {noun} meets {condition!r} (NULL counts as false)")
+        absent = [key for key in ("DP", "GQ") if key not in keys and f"{key}_" in condition.upper()]
+        why = f"the files have no {' or '.join(absent)}" if absent else "NULL counts as false"
+        raise GenomillError(f"filter_{noun}s: no {noun} meets {condition!r} ({why})")
 
 
 def _read_traits(dataset: Dataset, settings: VariantSettings) -> dict[str, Trait]:

@@ -1,6 +1,7 @@
 """Users' tables about samples and variants, typed and joined to a dataset."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -19,6 +20,7 @@ from genomill.variants.views import ROW
 TRUTHS = {"true": True, "false": False, "yes": True, "no": False}
 _CODE = re.compile(r"0\d+")  # 007 is a name, not a number
 _NUMERAL = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
+_FLOAT_POSITION = re.compile(r"\d+\.0|\d(\.\d+)?e\+\d\d")  # pandas' 100000.0 and R's 1e+05
 _VARIANT_KEYS = {
     "contig": ("contig", "chrom", "chr", "chromosome"),
     "position": ("position", "pos", "bp"),
@@ -85,7 +87,10 @@ def read_annotations(path: Path, about_variants: bool) -> Annotations:
     if len(table.header) < 2:
         raise GenomillError(f"{path}: found one column only; separate them with tabs or commas")
     places = _variant_key(table.header, str(path)) if about_variants else _sample_key(table.header)
-    keys = pa.table({key: pa.array(table.texts(p), pa.string()) for key, p in places.items()})
+    texts = {key: table.texts(place) for key, place in places.items()}
+    if "position" in texts:
+        texts["position"] = list(map(_plain_position, texts["position"]))
+    keys = pa.table({key: pa.array(cells, pa.string()) for key, cells in texts.items()})
     columns, doubts = {}, {}
     for place, name in enumerate(table.header):
         if place not in places.values() and name:
@@ -95,8 +100,14 @@ def read_annotations(path: Path, about_variants: bool) -> Annotations:
     return Annotations(str(path), keys, pa.table(columns), doubts)
 
 
+def _plain_position(text: str) -> str:
+    return f"{float(text):.15g}" if _FLOAT_POSITION.fullmatch(text) else text
+
+
 def from_arrow(table: pa.Table, source: str, about_variants: bool) -> Annotations:
     names = table.column_names
+    if repeated := [name for name, n in Counter(map(column_key, names)).items() if n > 1]:
+        raise GenomillError(f"{source}: more than one column is named {some_of(repeated)}")
     places = _variant_key(names, source) if about_variants else _sample_key(names)
     keys = pa.table({key: table[place].cast(pa.string()) for key, place in places.items()})
     columns = {
@@ -135,11 +146,12 @@ def annotate_samples(
 def annotate_variants(
     dataset: Dataset, annotations: Annotations, reserved: Collection[str] = ()
 ) -> tuple[Dataset, Match]:
-    """Match by locus, and by alleles if the table has them; else by id. chr1 matches 1."""
+    """Match by locus, else by id, and by alleles too if the table has them. chr1 matches 1."""
     _check_names(annotations, [*SCHEMA.names, *reserved])
     has = annotations.keys.column_names
     by_locus = "contig" in has and "position" in has
-    names = [name for name in has if name != "id"] if by_locus else ["id"]
+    unused = ("id",) if by_locus else ("contig", "position")
+    names = sorted((name for name in has if name not in unused), key=SCHEMA.names.index)
     given = _variant_keys(annotations.keys.select(names))
 
     def our_keys() -> Iterator[pa.Table]:
@@ -169,9 +181,10 @@ def annotate_variants(
 
 
 def _keyed(table: pa.Table, names: list[str]) -> pa.Table:
-    if names == ["id"]:  # a variant may have several
+    if "id" in names:  # a variant may have several
         ids = pc.split_pattern(table["id"].combine_chunks(), ";")
-        table = pa.table({"id": ids.flatten(), ROW: table[ROW].take(pc.list_parent_indices(ids))})
+        table = table.drop_columns("id").take(pc.list_parent_indices(ids))
+        table = table.append_column("id", ids.flatten())
     return pa.table({"key": _variant_keys(table.select(names)), ROW: table[ROW]})
 
 

@@ -96,6 +96,7 @@ class Cohort:
     def variants(self, columns: Sequence[str] | None = None) -> pd.DataFrame:
         """A row for each variant, in the order of the genome. `query` can parse INFO fields."""
         known = self._dataset.variant_schema.names
+        columns = [columns] if isinstance(columns, str) else columns
         if unknown := [name for name in columns or () if name not in known]:
             raise GenomillError(f"the variants have no column {some_of(unknown)}")
         return _variant_frame(self._dataset, known if columns is None else columns)
@@ -220,5 +221,8 @@ def _read(table: File | pd.DataFrame, about_variants: bool) -> annotations.Annot
     if not isinstance(table, pd.DataFrame):
         return annotations.read_annotations(Path(table).expanduser(), about_variants)
     frame = table.reset_index() if any(table.index.names) else table
-    columns = pa.Table.from_pandas(frame.rename(columns=str), preserve_index=False)
+    try:
+        columns = pa.Table.from_pandas(frame.rename(columns=str), preserve_index=False)
+    except (ValueError, pa.ArrowException) as error:  # a column of mixed types, or a name twice
+        raise GenomillError(f"the data frame: {error.args[-1]}") from None
     return annotations.from_arrow(columns, "the data frame", about_variants)

@@ -67,14 +67,18 @@ def filter_genotypes(
 
 def query(dataset: Dataset, statement: str, about: str = "query") -> pa.Table:
     """The result of a SELECT statement over `samples`, `variants` and `genotypes`."""
-    # First on no rows and all columns, so that a mistake is found at once and well explained.
-    empty = replace(dataset, views=[], samples=dataset.samples[:0])
-    for data, text in ((empty, None), (dataset, statement)):
+
+    def select(data: Dataset, text: str | None) -> pa.Table:
         with database(dataset.workspace.new_path(), dataset.doubts) as sql:
             sql.register("samples", sample_relation(data, numbered=False))
             sql.register("variants", variant_relation(data, text, numbered=False))
             sql.register("genotypes", genotype_relation(data, text))
-            result = sql.select(statement, about)
+            return sql.select(statement, about)
+
+    # First on no rows and all columns, so that a mistake is found at once and well explained.
+    empty = replace(dataset, views=[], samples=dataset.samples[:0])
+    names_suffice = select(empty, None).schema == select(empty, statement).schema
+    result = select(dataset, statement if names_suffice else None)
     # DuckDB's sums of whole numbers are 128 bits wide, which Arrow calls decimals.
     fields = [_plain_number(field) for field in result.schema]
     return result.cast(pa.schema(fields), safe=False)

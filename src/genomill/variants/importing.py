@@ -20,6 +20,7 @@ from genomill.store.files import open_store
 from genomill.variants.calls import NUMBERS
 from genomill.variants.genotypes import parse_genotypes
 from genomill.variants.header import Header
+from genomill.variants.overlaps import check_overlaps
 from genomill.variants.planes import Chunk, pack, write_planes
 from genomill.variants.sites import parse_sites
 from genomill.variants.sources import BadLineError, Section, malformed, read_layout
@@ -90,6 +91,8 @@ def import_files(checksums: Mapping[InputFile, str], context: Context) -> Steps[
         for failure in (yield from run_jobs(_jobs(work, context))):
             if failure:
                 raise _located(*failure)
+    if len(stored) > 1:
+        check_overlaps({file.path: target for file, target in stored.items()})
     return list(stored.values())
 
 

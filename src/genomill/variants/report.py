@@ -92,6 +92,9 @@ def _input_notes(findings: Findings) -> list[str]:
         for key, (noun, fate) in _IMPORT_NOTES.items()
         if counts[key]
     ]
+    imported = findings.imported
+    if imported.n_samples and imported.n_variants and "GT" not in imported.keys:
+        notes.append("No line has GT, so every call is missing; dosages such as DS are not read.")
     return notes + [note for match in findings.matches for note in match.notes]
 
 

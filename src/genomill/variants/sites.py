@@ -124,13 +124,14 @@ def _table(text: Array, lines: Array, rows: Array) -> pa.Table:
     def column(place: int) -> pa.Array:
         return strings(lines[:, place], lines[:, place + 1] - 1, place != _CONTIG)
 
+    quality = converted(column(_QUAL), pa.float64(), "QUAL is not a number")
     columns = [
         column(_CONTIG),
         rows[:, _POSITION],
         column(_ID),
         strings(rows[:, _REF_START], rows[:, _REF_STOP]),
         strings(rows[:, _ALT_START], rows[:, _ALT_STOP]),
-        converted(column(_QUAL), pa.float64(), "QUAL is not a number"),
+        pc.if_else(pc.is_nan(quality), None, quality),  # in SQL, NaN is above every number
         column(_FILTER),
         column(_INFO),
         pc.take(pa.array(ALLELE_TYPES), rows[:, _TYPE]),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -109,6 +109,10 @@ def database(spill: Path, notes: Mapping[str, str] | None = None) -> Iterator[Da
         connection.execute(
             "SET python_enable_replacements = false; SET enable_progress_bar = false"
         )
+        # Else 0/0 would be NaN, which passes `> 0.2`.
+        connection.execute("SET ieee_floating_point_ops = false")
+        with suppress(duckdb.CatalogException):  # older versions lack it, and give NULL anyway
+            connection.execute("SET error_on_division_by_zero = false")
         connection.execute("SET enable_external_access = false; SET lock_configuration = true")
         yield Database(connection, notes or {})
 

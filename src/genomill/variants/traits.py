@@ -1,7 +1,7 @@
 """From a trait's settings and the samples' columns to the numbers of a regression."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -100,13 +100,18 @@ def build_model(dataset: Dataset, name: str, trait: Trait, settings: TraitSettin
     covariates = {column: _values(dataset, column) for column in (*named, *categorical)}
     for column in covariates.keys() & dataset.doubts.keys() - set(categorical):
         raise GenomillError(f"{about}: {dataset.doubts[column]}; mend it, or use `categorical`")
+    for column, values in covariates.items():
+        covariates[column] = _without_plink_missing(column, values, settings, about)
     y = [trait.values.get(sample) for sample in dataset.sample_names]
     rows = zip(y, *covariates.values(), strict=True)
     used = np.flatnonzero([None not in row for row in rows])
     design: dict[str, Array] = {}
+    labels = []
     for column, values in covariates.items():
         as_numbers = column not in categorical and not _is_text(dataset.samples[column].type)
-        design |= _encoded(column, [values[place] for place in used], as_numbers, about)
+        encoded = _encoded(column, [values[place] for place in used], as_numbers, about)
+        design |= encoded
+        labels.append(column if as_numbers else f"{column} ({len(encoded) + 1} categories)")
     if len(used) < len(design) + 3:
         raise GenomillError(
             f"{about}: {counted(len(used), 'sample')} with the trait and every covariate: too few "
@@ -125,7 +130,7 @@ def build_model(dataset: Dataset, name: str, trait: Trait, settings: TraitSettin
         who = (
             f"{counted(cases, 'case')} and {counted(len(used) - cases, 'control')}; {trait.coding}"
         )
-    adjusted = f"; adjusted for {', '.join(covariates)}" if covariates else ""
+    adjusted = f"; adjusted for {', '.join(labels)}" if covariates else ""
     lacking = dataset.n_samples - len(used)
     left_out = f"; {lacking:,} left out for a missing value" if lacking else ""
     method = {"firth": "Firth logistic"}.get(trait.test, trait.test)
@@ -136,6 +141,8 @@ def build_model(dataset: Dataset, name: str, trait: Trait, settings: TraitSettin
 
 def find_column(dataset: Dataset, name: str, about: str) -> str:
     """The samples' column of this name, in any letter case."""
+    if name in dataset.samples.column_names:
+        return name
     columns: dict[str, str] = {
         column_key(column): column for column in dataset.samples.column_names
     }
@@ -162,11 +169,31 @@ def _value(given: Any) -> float | str:
         return str(given).strip().casefold()
 
 
+def _has_lone_minus_nine(levels: Set[Value]) -> bool:
+    others = levels - {_PLINK_MISSING, None}
+    return _PLINK_MISSING in levels and all(isinstance(v, float) and v >= 0 for v in others)
+
+
+def _without_plink_missing(
+    column: str, values: list[Value], settings: TraitSettings, about: str
+) -> list[Value]:
+    """A covariate's -9 follows what is declared for the trait's."""
+    if settings.coding == "plink" or _PLINK_MISSING in map(_value, settings.missing):
+        return [None if value == _PLINK_MISSING else value for value in values]
+    if settings.coding == "auto" and _has_lone_minus_nine(set(values)):
+        raise GenomillError(
+            f"{about}: the covariate {column} has -9 and no other negative value, like PLINK's "
+            "mark for a missing one. Declare `missing: -9` (--missing=-9) if so; a covariate that "
+            "really is -9 can be shifted by a constant without changing the test"
+        )
+    return values
+
+
 def _refuse_plink(levels: set[float | str], about: str) -> None:
     others = levels - {_PLINK_MISSING}
     if others <= {0, 1, 2} and (_PLINK_MISSING in levels or {0, 2} <= levels):
         meaning = "1 is a control, 2 a case, and 0 and -9 are missing"
-    elif _PLINK_MISSING in levels and all(isinstance(v, float) and v >= 0 for v in others):
+    elif _has_lone_minus_nine(levels):
         meaning = "-9 is missing"
     else:
         return
