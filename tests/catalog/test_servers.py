@@ -159,7 +159,10 @@ def test_a_password_outside_the_url(tmp_path, monkeypatch):
     url = new_database("mariadb").replace(":hush%40Quiet7", "")
     (tmp_path / "my.cnf").write_text("[client]\npassword=hush@Quiet7\n")
     from_file = Catalog(SecretStr(f"{url}?read_default_file={tmp_path}/my.cnf"))
-    monkeypatch.setenv("MYSQL_PWD", "hush@Quiet7")
+    # The services' URLs hold the password too, and later tests need them back.
+    for name, value in {**os.environ, "MYSQL_PWD": "hush@Quiet7"}.items():
+        if "Quiet7" in value:
+            monkeypatch.setenv(name, value)
     from_variable = Catalog(SecretStr(url))
     from_variable.take_secrets_from_environment()
     assert "MYSQL_PWD" not in os.environ
