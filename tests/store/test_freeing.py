@@ -1,5 +1,6 @@
 """`genomill store`, on stores that real runs have filled."""
 
+import os
 import shutil
 
 import h5py
@@ -10,6 +11,7 @@ from genomill.ani.result import Ani
 from genomill.ani.stored import store_pairs
 from genomill.store.claims import Claim, Claimant, all_claims
 from genomill.store.freeing import carry_out, verdicts
+from genomill.store.inventory import damaged_files
 from genomill.store.shards import list_blobs, write_shard
 from tests.cluster.support import GENOMES, ROUNDS, local_tables, small_project
 from tests.support import Project
@@ -109,6 +111,16 @@ def shard_of(folder, *names):
     with write_shard(folder) as shard:
         for name in names:
             shard.add(name, np.arange(5))
+
+
+@pytest.mark.parametrize("size", [0, 1000])
+def test_check_finds_a_file_that_is_cut_short(tmp_path, size):
+    shard_of(tmp_path / "genomes/x", A)
+    (name,) = files_in(tmp_path)
+    os.truncate(tmp_path / name, size)
+    h5py.File(tmp_path / f"genomes/{B}.h5", "w").close()  # sound, and not ours
+    assert list(damaged_files(tmp_path)) == [name]
+    assert files_in(tmp_path) == {f"{name}.damaged", f"genomes/{B}.h5"}
 
 
 def test_only_files_that_genomill_made_are_touched(tmp_path):

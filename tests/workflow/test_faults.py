@@ -3,6 +3,7 @@
 import re
 import signal
 import subprocess
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -89,8 +90,10 @@ def test_a_live_run_keeps_its_lock_and_its_store(tmp_path):
 
 
 def job_of(run):
-    children = psutil.Process(run.process.pid).children(recursive=True)
-    return [child for child in children if child.name().startswith("python")]
+    with suppress(psutil.NoSuchProcess):  # a short-lived child has ended meanwhile
+        children = psutil.Process(run.process.pid).children(recursive=True)
+        return [child for child in children if child.name().startswith("python")]
+    return []
 
 
 def test_a_killed_job_is_named_or_retried(tmp_path):

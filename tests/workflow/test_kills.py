@@ -37,8 +37,9 @@ def doomed(project, fatal, delay, status):
 
 
 def test_twenty_seeded_kills(tmp_path):
-    changes = int(doomed(small_project(tmp_path / "whole"), 0, 0, status=0).split()[-1])
+    # This run comes first, so that the counted one finds Python's and numba's caches filled.
     rng, expected, seen = random.Random(4), local_tables(), set()
+    changes = int(doomed(small_project(tmp_path / "whole"), 0, 0, status=0).split()[-1])
     for moment in range(MOMENTS):
         project = small_project(tmp_path / str(moment))
         fatal = 1 + int((moment + rng.random()) / MOMENTS * (changes - 1))

@@ -64,9 +64,10 @@ def inventory(store: Path) -> Iterator[Item]:
 def damaged_files(store: Path) -> Iterator[str]:
     """Read every HDF5 file through, and set aside and name those that fail their checks."""
     for item in inventory(store):
-        if item.kind is Kind.HDF5:
+        path = store / item.name
+        if item.kind is Kind.HDF5 or (_HDF5.fullmatch(item.name) and _cannot_be_opened(path)):
             try:
-                _read_through(store / item.name)
+                _read_through(path)
             except DamagedStoreError:
                 yield item.name
 
@@ -81,6 +82,15 @@ def _kind(path: Path, name: str) -> Kind:
     if _HDF5.fullmatch(name) and is_stored_hdf5(path):
         return Kind.HDF5
     return Kind.COHORT if _COHORT.fullmatch(name) else Kind.FOREIGN
+
+
+def _cannot_be_opened(path: Path) -> bool:
+    """A file that is cut short no longer shows its mark, and is known by its name alone."""
+    if path.is_symlink() or not path.is_file():
+        return False
+    with suppress(OSError), h5py.File(path, "r", locking=False):
+        return False
+    return True
 
 
 def _read_through(path: Path) -> None:

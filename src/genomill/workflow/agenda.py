@@ -18,6 +18,7 @@ from genomill.store.claims import Claimant
 from genomill.workflow import WORK
 from genomill.workflow.cleanup import at_end
 from genomill.workflow.index import write_index
+from genomill.workflow.overlap import input_files, refuse_own_results
 from genomill.workflow.receipts import is_newer_than_receipts, issue_receipt, receipt_of
 from genomill.workflow.stages import Stages
 
@@ -51,6 +52,7 @@ class Agenda:
             if number in due:
                 due.update(self.needs(number))
         self.due = sorted(due)
+        self._protect_inputs()
         if context.dry_run:
             for number, task in enumerate(self._tasks):
                 say(f"{task.name}: {'would run' if number in due else 'up to date'}")
@@ -119,6 +121,15 @@ class Agenda:
     @cached_property
     def _claimant(self) -> Claimant:
         return Claimant(self._context.settings.store, self._results)
+
+    def _protect_inputs(self) -> None:
+        files = {number: [*input_files(self._tasks[number].inputs)] for number in self.due}
+        sources: dict[int, set[int]] = {}  # a task and all that it needs, however indirectly
+        for number in self.due:
+            sources[number] = {number}.union(*(sources[other] for other in self.needs(number)))
+            if receipt := receipt_of(self._results, self.name(number)):
+                read = [file for source in sorted(sources[number]) for file in files[source]]
+                refuse_own_results(read, receipt, self._results)
 
     def _is_current(self, number: int) -> bool:
         receipt = receipt_of(self._results, self._tasks[number].name)

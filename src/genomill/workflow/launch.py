@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import redirect_stderr, suppress
 from io import StringIO
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import platformdirs
@@ -57,17 +58,18 @@ def _provide_cache_folder() -> None:
 
 
 def _with_profiles(options: Sequence[str]) -> list[str]:
-    """Let a packaged profile's bare name stand for it, unless the user has a folder so named."""
+    """Let a packaged profile's bare name stand for it, unless the user has a profile so named."""
     words = [word for option in options for word in _split_profile(option)]
     for place in range(1, len(words)):
         packaged = workflow_folder() / "profiles" / words[place]
-        if (
-            words[place - 1] == "--profile"
-            and not os.path.isdir(words[place])
-            and packaged.is_dir()
-        ):
+        if words[place - 1] == "--profile" and packaged.is_dir() and not _is_profile(words[place]):
             words[place] = str(packaged)
     return words
+
+
+def _is_profile(folder: str) -> bool:
+    """A folder `slurm` may just hold the user's scripts or logs."""
+    return any(any(Path(folder).glob(f"{name}*.yaml")) for name in ("config", "profile"))
 
 
 def _split_profile(option: str) -> list[str]:
