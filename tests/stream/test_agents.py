@@ -85,7 +85,10 @@ def test_members_share_the_work_and_each_waits_for_the_group(hasty, genomes):
 
     def slow(genome):
         calls.append((threading.get_ident(), genome.name))
-        time.sleep(3 if len(calls) == 1 else 0.3)  # longer than the session lasts
+        if len(calls) == 1:
+            with open_repository(hasty) as repository:
+                eventually(lambda: agent_statuses(repository)[-1].running == 4)
+            time.sleep(3)  # longer than the session lasts
         return gc_content(genome)["gc_percent"]
 
     with ThreadPoolExecutor(4) as pool:  # one more than there are partitions

@@ -11,7 +11,7 @@ from genomill.stream.gc import gc_content
 from genomill.stream.repository import open_repository
 from genomill.stream.running import drain_and_check
 from genomill.stream.writer import Writer
-from tests.stream.support import SCRIPT, answers, contents, enqueue, kafka, load, on_disk
+from tests.stream.support import SCRIPT, answers, contents, enqueue, kafka, load, on_disk, options
 
 QUICK_FAILOVER = "broker.heartbeat.interval.ms=500\nbroker.session.timeout.ms=5000"
 
@@ -56,3 +56,13 @@ def test_results_are_the_same_when_one_broker_of_three_dies(tmp_path, genomes, m
         monkeypatch.setattr(Writer, "send", last_send)
         with pytest.raises(GenomillError, match="cannot connect"):
             drain_and_check(settings.model_copy(update={"timeout_seconds": 3}), "load")
+
+
+@pytest.mark.xdist_group("kafka")
+def test_a_lone_broker_that_wants_three_copies_of_the_offsets_is_reported(project, genomes):
+    with kafka(project.folder / "kafka", "offsets.topic.replication.factor=3") as exported:
+        settings = StreamSettings(brokers=exported["KAFKA_BOOTSTRAP"], topic="t", partitions=1)
+        enqueue(settings, genomes[0])
+        command = ["stream", "agent", "load", "--timeout-seconds", "5", *options(settings)]
+        output = project.genomill(*command, status=1, timeout=90)
+    assert "offsets.topic.replication.factor" in output

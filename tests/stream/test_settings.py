@@ -27,6 +27,8 @@ def test_brokers_and_agents_as_people_write_them():
         ({"brokers": "me:hunter2@host:9092"}, "HOST:PORT"),
         ({"password": "hunter2"}, "unknown key 'password'"),
         ({"topic": "my genomes"}, "letters, digits"),
+        ({"topic": "ours.index"}, "part of the repository 'ours'"),
+        ({"topic": "ours.results.gc"}, "part of the repository 'ours'"),
         ({"agents": ["gcc"]}, "use gc, ani or FILE.py:FUNCTION"),
         ({"agents": ["a.py:gc"]}, "another name"),
         ({"agents": ["a.py:f", "b.py:f"]}, "same name"),

@@ -4,8 +4,8 @@ from contextlib import closing
 
 from genomill.stream.brokers import connect
 from genomill.stream.instructions import WITHDRAWAL, submit
-from genomill.stream.repository import open_repository
-from genomill.stream.running import withdraw_genomes
+from genomill.stream.repository import on_topic, open_repository
+from genomill.stream.running import drain_and_check, withdraw_genomes
 from tests.genomes.ncbi_server import Mirror
 from tests.stream.support import (
     PASSWORD,
@@ -97,6 +97,56 @@ def test_a_copy_of_a_project_withdraws_nothing_of_the_original(
     assert contents(settings) == on_disk(genomes[:2])
 
 
+def test_what_others_have_loaded_too_is_never_withdrawn(project, settings, genomes, tmp_path):
+    load(settings, genomes[0])
+    expected = on_disk(genomes[:2])
+    other = Project(tmp_path / "other")
+    configure(other, settings, {"paths": str(genomes[1])}, agents=[])
+    other.genomill("run")
+    copies = [shutil.copy(path, project.folder) for path in genomes[:3]]
+    for paths in (copies, [str(genomes[3])]):
+        configure(project, settings, {"paths": paths}, agents=[])
+        project.genomill("run")
+    assert contents(settings) == expected | on_disk([genomes[3]])
+
+
+def test_other_content_under_a_name_in_use_is_refused(project, settings, genomes, tmp_path):
+    first, second = (tmp_path / sample / "contigs.fna" for sample in "ab")
+    for path, genome in zip((first, second), genomes, strict=False):
+        path.parent.mkdir()
+        shutil.copy(genome, path)
+    clash = f"contigs: {second} differs from {first}"
+    project.genomill("stream", "submit", first, *options(settings))
+    assert clash in project.fails("stream", "submit", second, *options(settings))
+    drain_and_check(settings, "load")
+    expected = on_disk([first])
+    first.unlink()
+    assert clash in project.fails("stream", "load", second, *options(settings))
+    assert contents(settings) == expected
+    project.genomill("stream", "load", second, "--replace", *options(settings))
+    assert contents(settings) == on_disk([second])
+    shutil.copy(genomes[2], second)
+    project.genomill("stream", "submit", second, *options(settings))
+    drain_and_check(settings, "load")
+    assert contents(settings) == on_disk([second])
+
+
+def test_gc_equals_the_metrics_for_odd_letters_too(project, settings):
+    texts = {
+        "mixed": ">a\n" + "acgtGGNNRYSW" * 100 + "\n>short\nGGGG\n",
+        "rna": ">a\n" + "ACGUUU" * 100,
+    }
+    for name, text in texts.items():
+        (project.folder / f"{name}.fna").write_text(text)
+    configure(project, settings, {"paths": "*.fna", "min_length": 1})
+    project.genomill("run")
+    metrics = project.table("genomes/metrics.tsv")
+    assert len(metrics) == 2
+    assert [tuple(row.values()) for row in project.table("stream/gc.tsv")] == [
+        (row["genome"], row["total_length"], row["gc_percent"]) for row in metrics
+    ]
+
+
 def test_grid_jobs_give_the_same_tables_and_names_stay_text(
     project, settings, genomes, tmp_path, open_report
 ):
@@ -129,6 +179,10 @@ def test_grid_jobs_give_the_same_tables_and_names_stay_text(
     (changed := project.folder / "out/007.fna").write_text("mine")
     assert "--force" in project.fails("stream", "export", "out", "007")
     assert changed.read_text() == "mine"
+
+    configure(grid, settings, {"sheet": str(sheet)}, **stream | {"queries": []})
+    assert "set `stream.queries`" in grid.fails("run")
+    assert len(contents(on_topic(settings, f"{settings.topic}-grid.queries"))) == 1
 
     (tmp_path / "own.py").write_text("def tags(genome):\n    return 1 / 0\n")
     output = project.genomill("run", status=1)

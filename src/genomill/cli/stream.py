@@ -20,6 +20,9 @@ _CONNECTION = {
     "timeout_seconds": ("S", "For brokers that stop answering.  [default: 30]"),
 }
 _force = click.option("--force", is_flag=True, help="Replace files that differ.")
+_replace = click.option(
+    "--replace", is_flag=True, help="Replace other content that has the same name."
+)
 
 
 def _connected(function: Callable[..., None]) -> Callable[..., None]:
@@ -55,14 +58,24 @@ def command() -> None:
 @click.option("--min-length", type=int, help="Exclude shorter genomes.  [default: 100000]")
 @click.option("--max-length", type=int, help="Exclude longer genomes.  [default: 15000000]")
 @click.option("--skip-damaged", is_flag=True, default=None, help="Exclude damaged files and go on.")
+@_replace
 @workflow_options
 @_connected
 def load(
-    settings: "StreamSettings", agent: Sequence[str], query: Sequence[str], **options: Any
+    settings: "StreamSettings",
+    agent: Sequence[str],
+    query: Sequence[str],
+    replace: bool,
+    **options: Any,
 ) -> None:
     """Add or update genomes, through the workflow. Nothing is withdrawn."""
     common, genomes = take_common(options), given(options)
-    section = {"agents": list(agent), "queries": list(query), "withdraw": False}
+    section = {
+        "agents": list(agent),
+        "queries": list(query),
+        "withdraw": False,
+        "replace": replace or settings.replace,
+    }
     sections = {"stream": settings.model_dump() | section}
     if genomes:
         sections["genomes"] = genomes | {"checks": []}
@@ -73,17 +86,22 @@ def load(
 
 @command.command()
 @click.argument("paths", nargs=-1, required=True)
+@_replace
 @_connected
-def submit(settings: "StreamSettings", paths: Sequence[str]) -> None:
+def submit(settings: "StreamSettings", paths: Sequence[str], replace: bool) -> None:
     """Queue FASTA files for the loaders.
 
     `genomill stream agent load` loads them, whatever their length.
     """
-    from genomill.stream import instructions
+    from genomill.stream import instructions, sharing
     from genomill.stream.repository import open_repository
 
     files = instructions.named_files(paths)
     with open_repository(settings, create=True) as repository:
+        if not (replace or settings.replace):
+            standing = instructions.standing_instructions(repository)
+            rivals = sharing.find_rivals(files, standing, repository.entries())
+            sharing.refuse_clashes(repository.name, sharing.differing(rivals))
         orders = {name: instructions.load_instruction(file) for name, file in files.items()}
         instructions.submit(repository, orders)
     click.echo(f"Submitted {counted(len(files), 'genome')}.", err=True)

@@ -26,7 +26,9 @@ class StreamSettings(Section):
     queries: list[str] = []
     """Files, folders and globs of the genomes that `ani` compares with the repository."""
     withdraw: bool = True
-    """Withdraw the genomes and queries that this project loaded and no longer lists."""
+    """Withdraw the genomes and queries that this project alone loaded and no longer lists."""
+    replace: bool = False
+    """Replace a genome that others loaded from another path, if its content differs."""
     client_properties: Path | None = None
     """A file of librdkafka's `key=value` settings, such as those of TLS and SASL."""
     partitions: int = Field(default=12, ge=1, le=1000)
@@ -68,6 +70,10 @@ def check_topic_name(topic: str) -> None:
     # Kafka allows 249 characters, and the repository's other topics add to its name.
     if not re.fullmatch(r"[A-Za-z0-9][\w.-]{0,149}", topic, re.ASCII):
         raise ValueError(f"the topic {topic!r} must be up to 150 letters, digits and . _ -")
+    if part := re.search(r"\.(index|load|results\.\w+)$", topic):
+        raise ValueError(
+            f"the topic {topic!r} would be a part of the repository {topic[: part.start()]!r}"
+        )
 
 
 def agent_name(agent: str) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, TopicPartition
 
 from genomill.steps.progress import say
-from genomill.stream.brokers import is_fenced, is_final
+from genomill.stream.brokers import BrokerError, is_fenced, is_final
 from genomill.stream.reader import poll
 from genomill.stream.topics import end_offsets, find_topics
 from genomill.stream.views import name_in
@@ -201,6 +201,14 @@ class _Member:
         for topic in known:
             if topic.name not in found or found[topic.name].id != topic.id:
                 raise self._brokers.error(f"the topic {topic.name} has been deleted")
+        if not self._joined:
+            try:
+                members_of(self._worker)
+            except BrokerError as error:
+                raise BrokerError(
+                    f"{error}\nThe group {self._worker.group} cannot be joined. Check that "
+                    "offsets.topic.replication.factor does not exceed the number of brokers."
+                ) from None
         self._version, self._checked = self._worker.version(), time.monotonic()
 
     def _refuse_strangers(self) -> None:

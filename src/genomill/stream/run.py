@@ -12,10 +12,12 @@ from genomill.steps.context import Context
 from genomill.steps.jobs import Steps
 from genomill.steps.tasks import Outcome
 from genomill.stream.ani import AniAgent
+from genomill.stream.instructions import standing_instructions
 from genomill.stream.memory import broker_state, project_id, remember_state
-from genomill.stream.repository import on_topic, open_repository
+from genomill.stream.repository import Repository, on_topic, open_repository
 from genomill.stream.running import make_worker
 from genomill.stream.settling import agent_steps, load_steps
+from genomill.stream.sharing import held_by_others
 from genomill.stream.tables import genome_table, tables_of
 
 _UNWANTED = ("too short", "too long", "withdrawn")
@@ -33,7 +35,7 @@ def stream_steps(
     owner = project_id(context.settings.results) if settings.withdraw else None
     with open_repository(settings, create=collection is not None) as repository:
         source = repository.queries(create=bool(queries))
-        if "ani" in settings.agents and not queries and not (source and source.entries()):
+        if "ani" in settings.agents and not queries and not _keeps_any(source, owner):
             raise SettingsError("the agent `ani` needs genomes to look for: set `stream.queries`")
     if collection is not None:
         files = {
@@ -48,6 +50,14 @@ def stream_steps(
         yield from load_steps(on_topic(settings, source.name), sized, owner, context)
     yield from agent_steps(settings, context)
     return _publish(settings, queries, context.settings.results)
+
+
+def _keeps_any(repository: Repository | None, owner: str | None) -> bool:
+    """Whether a genome is left once the owner's have been withdrawn."""
+    if repository is None:
+        return False
+    entries = repository.entries()
+    return bool(held_by_others(standing_instructions(repository), entries, owner) & entries.keys())
 
 
 def _publish(settings: StreamSettings, queries: Mapping[str, InputFile], results: Path) -> Outcome:

@@ -24,6 +24,7 @@ from genomill.stream.loader import NAME, Loader
 from genomill.stream.messages import Entry
 from genomill.stream.repository import open_repository
 from genomill.stream.running import make_worker, run_agent
+from genomill.stream.sharing import differing, find_rivals, held_by_others, refuse_clashes
 from genomill.stream.workers import Worker
 
 _ROUNDS = 3  # one is enough, unless others change the repository meanwhile
@@ -37,9 +38,16 @@ def load_steps(
     spared: Collection[str] = (),
 ) -> Steps[None]:
     """Load these files, each with its number of bases, and withdraw the owner's other genomes."""
-    wanted = {name: load_instruction(file, owner) for name, (file, _) in files.items()}
+    if not settings.replace:
+        yield from _clash_steps(settings, files, owner, context)
     with open_repository(settings, create=True) as repository:
         standing, progress = standing_instructions(repository), Loader(repository).progress()
+        # What others have loaded too has no owner, so that no run withdraws it.
+        shared = held_by_others(standing, repository.entries(), owner)
+        wanted = {
+            name: load_instruction(file, None if name in shared else owner)
+            for name, (file, _) in files.items()
+        }
         for name, instruction in standing.items():
             if owner and owner_in(instruction) == owner and name not in spared:
                 wanted.setdefault(name, WITHDRAWAL)
@@ -65,6 +73,27 @@ def load_steps(
     progress._replace(failed=failed).raise_failures("the loader")
     if overtaken := [name for name in progress.waiting if name in wanted]:
         raise GenomillError(f"another client is loading {some_of(overtaken)} too; run again")
+
+
+def _clash_steps(
+    settings: StreamSettings,
+    files: Mapping[str, tuple[InputFile, int]],
+    owner: str | None,
+    context: Context,
+) -> Steps[None]:
+    with open_repository(settings, create=True) as repository:
+        standing, entries = standing_instructions(repository), repository.entries()
+    rivals = find_rivals({n: file for n, (file, _) in files.items()}, standing, entries, owner)
+    if not rivals:
+        return
+    names, sizes = list(rivals), [files[name][1] / 1e6 for name in rivals]
+    seconds, jobs = [costs.LOAD_SECONDS_PER_MBP * size for size in sizes], []
+    for batch in context.batches(seconds, threads=1):
+        call = partial(differing, {names[row]: rivals[names[row]] for row in batch})
+        mem_mb = costs.CLIENTS_MB + int(4 * max(sizes[row] for row in batch))
+        jobs.append(Job("load_genomes", call, sum(seconds[row] for row in batch), mem_mb))
+    found = yield from run_jobs(jobs)
+    refuse_clashes(repository.name, {n: rival for some in found for n, rival in some.items()})
 
 
 def agent_steps(settings: StreamSettings, context: Context) -> Steps[None]:
