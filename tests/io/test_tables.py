@@ -51,6 +51,10 @@ def test_three_decimals_are_read_where_the_column_leaves_no_doubt(table):
     assert table("name;depth\na;1,300\nb;2,5\n").numbers(1) == [1.3, 2.5]
 
 
+def test_blanks_separate_where_nothing_else_does(table):
+    assert table("IID height\n007   1.5 \n b NA\n").rows == [["007", "1.5"], ["b", "NA"]]
+
+
 def test_a_workbook_reads_like_text(tmp_path):
     workbook = openpyxl.Workbook()
     for row in (["Title"], [], ["name", "depth"], ["007", 1.5], [12, None]):

@@ -177,7 +177,9 @@ def _read_rows(path: Path) -> list[Row]:
         head = islice(csv.reader(io.StringIO(text[: 1 << 16], ""), delimiter=separator), _HEAD_ROWS)
         return max(Counter(len(cells) for cells in head if len(cells) > 1).values(), default=0)
 
-    return list(_split(path, text, max(_SEPARATORS, key=rows_of_one_width)))
+    separator = max(_SEPARATORS, key=rows_of_one_width)
+    # Blanks, as in PLINK's files, separate only where nothing else does: names hold them too.
+    return list(_split(path, text, separator if rows_of_one_width(separator) else " "))
 
 
 def _split(path: Path, text: str, separator: str) -> Iterator[Row]:

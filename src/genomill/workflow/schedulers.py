@@ -1,8 +1,8 @@
 """The commands of Grid Engine and Slurm."""
 
-import getpass
 import math
 import os
+import pwd
 import re
 import subprocess
 from collections.abc import Sequence
@@ -99,7 +99,7 @@ class GridEngine:
 
     def queue(self) -> dict[str, Status]:
         try:
-            listing = ElementTree.fromstring(_ask("qstat", "-xml", "-u", getpass.getuser()))
+            listing = ElementTree.fromstring(_ask("qstat", "-xml", "-u", _user()))
         except ElementTree.ParseError as error:
             raise SchedulerError(f"qstat: {error}") from None
         if listing.tag != "job_info":  # it reports some errors as XML, with status 0
@@ -156,7 +156,7 @@ class Slurm:
     def queue(self) -> dict[str, Status]:
         listing = _ask(
             *("squeue", "--all", "--noheader", "--states=all", "--format=%i|%T|%r|%j"),
-            f"--user={getpass.getuser()}",
+            f"--user={_user()}",
         )
         rows = (line.split("|", 3) for line in listing.splitlines() if line.count("|") >= 3)
         return {job_id: _slurm_status(state, reason, name) for job_id, state, reason, name in rows}
@@ -183,6 +183,11 @@ def _slurm_status(state: str, reason: str = "", name: str = "") -> Status:
     if state == "PENDING" and _SLURM_NEVER_STARTS.fullmatch(reason):
         return Status(State.STUCK, f"it can never start ({reason}); see `cluster` settings", name)
     return Status(State.ACTIVE, name=name)
+
+
+def _user() -> str:
+    # Not $USER, which `su` leaves as it was: every job would seem to have left the queue.
+    return pwd.getpwuid(os.getuid()).pw_name
 
 
 def _capped(value: int, most: int | None) -> int:
