@@ -44,10 +44,15 @@ def binned(
         "hovertemplate": "%{x:,.4~r} to %{customdata:,.4~r}: %{y:,}<extra></extra>",
     }
     data = [bars | hover | {"name": name, "y": values} for name, values in counts.items()]
+    x_axis: dict[str, Any] = {"type": "log" if log else "linear"}
+    if marks and not log:  # a label at the axis's very end would be cut off
+        shown = [edges[0], edges[-1], *marks.values()]
+        room = 0.07 * (max(shown) - min(shown))
+        x_axis["range"] = [min(shown) - room, max(shown) + room]
     layout = axes(
         x_title,
         y_title,
-        xaxis={"type": "log" if log else "linear"},
+        xaxis=x_axis,
         barmode="stack",
         shapes=marker_lines(marks or {}),
     )
