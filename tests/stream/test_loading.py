@@ -75,7 +75,7 @@ def test_real_genomes_round_trip_before_and_after_compaction(settings, project, 
         (tmp_path / f"{name}.fna").write_text(">earlier\n" + "ACGT" * 400_000)
     load(settings, tmp_path / "*.fna")
     withdraw_genomes(settings, ["leaving"])
-    stream = settings.model_dump(include={"brokers", "topic"})
+    stream = settings.model_dump(include={"brokers", "topic"}) | {"replace": True}
     project.configure(genomes={"paths": str(folder), "checks": []}, stream=stream)
     project.genomill("run")
 
