@@ -5,7 +5,6 @@ They import only click at the top, so that --help is quick.
 
 import importlib
 import io
-import os
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ from collections.abc import Sequence
 import click
 
 from genomill import __version__
+from genomill.compute.process import tune_process
 from genomill.errors import GenomillError, explain
 
 
@@ -36,8 +36,7 @@ def _genomill() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and show a user's mistake as a message."""
-    # Kernels have their own threads. OpenBLAS's would spin beside them, and vary the last digits.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # tables are UTF-8 in any locale
     try:

@@ -14,6 +14,7 @@ import numba
 import platformdirs
 from llvmlite.binding import get_host_cpu_name
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from genomill.digests import digest_of
 
@@ -32,7 +33,7 @@ def kernel(function: Function) -> Function:
         usual = numba.config.CACHE_DIR
         numba.config.CACHE_DIR = str(folder)
         try:
-            dispatcher._cache = _LockedCache(function)
+            dispatcher._cache = _KernelCache(function)
         finally:
             numba.config.CACHE_DIR = usual
     return cast(Function, dispatcher)
@@ -45,7 +46,12 @@ def inline(function: Function) -> Function:
     )
 
 
-class _LockedCache(FunctionCache):  # type: ignore[misc]
+class _KernelCache(FunctionCache):  # type: ignore[misc]
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        # Numba's own first imports all that compiling needs (0.2 s). Running needs only this.
+        rtsys.initialize(target_context)
+        return self._load_overload(signature, target_context)
+
     def save_overload(self, signature: Any, data: Any) -> None:
         # Two processes that save different signatures at once would take the same file number.
         # A cache that cannot be written only costs time.

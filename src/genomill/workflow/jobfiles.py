@@ -13,6 +13,7 @@ from contextlib import redirect_stderr, suppress
 from pathlib import Path
 from typing import Any
 
+from genomill.compute.process import tune_process
 from genomill.errors import GenomillError, explain
 from genomill.io.atomic import write_atomically
 from genomill.steps.jobs import Job
@@ -56,6 +57,7 @@ def run_job(call_file: str, result_file: str, log_file: str, threads: int) -> No
     """Run a job. A user's mistake is its result and not its failure, as a retry cannot help."""
     # Snakemake sets this to `threads`, and OpenBLAS's last digits vary with it.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    tune_process()
     with open(log_file, "a", encoding="utf-8") as log, redirect_stderr(log):
         try:
             write_atomically(Path(result_file), _result_of(call_file, threads))

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from snakemake.logging import logger
 
+from genomill.compute.process import tune_process
 from genomill.compute.threads import interrupted
 from genomill.errors import GenomillError, SettingsError, explain
 from genomill.steps.progress import say
@@ -50,7 +51,7 @@ class Session:
         self.folder = RUNS / self._run
         if workflow.is_main_process:
             self._failures.watch(logger)
-            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as in jobs
+            tune_process()
             if "database" in workflow.config_settings.config:  # before Snakemake logs the command
                 cure = "set it in config.yaml or $GENOMILL_DATABASE"
                 _give_up(SettingsError(f"--config would show the database's URL in jobs; {cure}"))
