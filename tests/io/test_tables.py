@@ -1,4 +1,5 @@
 import zipfile
+from datetime import datetime
 
 import openpyxl
 import pytest
@@ -51,6 +52,24 @@ def test_three_decimals_are_read_where_the_column_leaves_no_doubt(table):
     assert table("name;depth\na;1,300\nb;2,5\n").numbers(1) == [1.3, 2.5]
 
 
+@pytest.mark.parametrize("others", ["1,200,000", "1,200.5"])
+@pytest.mark.parametrize("marks", [",.", ".,"])
+def test_thousands_are_read_where_the_column_leaves_no_doubt(others, marks, table):
+    text = f"name;depth\na;45,000\nb;{others}\n".translate(str.maketrans(",.", marks))
+    assert table(text).numbers(1)[0] == 45_000
+
+
+@pytest.mark.parametrize("above", ["Details,,,Values\n", "Project,ABC\nDate,2024\n\n"])
+def test_rows_of_a_few_cells_above_the_header_are_titles(above, table):
+    assert table(above + "id,x,y,z\na,1,2,3\nb,4,5,6\n").header == ["id", "x", "y", "z"]
+
+
+@pytest.mark.parametrize("text", ["id,x\na,1,2,3\nb,4,5,6\n", "pop\tsex\na\tEUR\tm\nb\tAFR\tf\n"])
+def test_a_row_of_data_is_not_taken_for_the_header(text, table):
+    with pytest.raises(GenomillError, match=r"header of 2 \(line 1\); name every column"):
+        table(text)
+
+
 def test_blanks_separate_where_nothing_else_does(table):
     assert table("IID height\n007   1.5 \n b NA\n").rows == [["007", "1.5"], ["b", "NA"]]
 
@@ -63,13 +82,32 @@ def test_a_workbook_reads_like_text(tmp_path):
     assert read_table(tmp_path / "table.xlsx").rows == [["007", "1.5"], ["12", ""]]
 
 
+@pytest.mark.parametrize("required", [(), [("name",)]])
+def test_notes_and_hidden_sheets_are_passed_over(required, tmp_path):
+    workbook = openpyxl.Workbook()
+    workbook.active.append(["Exported on Monday"])
+    for title in ("old", "new", "later"):
+        workbook.create_sheet(title).append(["name", "day"])
+        workbook[title].append([title, datetime(2024, 3, 15)])
+    workbook["old"].sheet_state = "hidden"
+    workbook.save(tmp_path / "table.xlsx")
+    assert read_table(tmp_path / "table.xlsx", required).rows == [["new", "2024-03-15"]]
+
+
+def test_an_old_workbook_is_named(tmp_path):
+    with pytest.raises(GenomillError, match=r"save it as \.xlsx"):
+        read_table(tmp_path / "table.xls")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("name;depth\na;1,234\n", "line 2.*decimal or thousands"),
         ("name;depth\na;2,5\nb;1.300\n", "line 3.*decimal or thousands"),
-        ("name;depth\na;1.300\nb;1.200,5\n", "line 2.*decimal or thousands"),
-        ("name;depth\na;1.300\nb;1.200.000\n", "line 2.*decimal or thousands"),
+        ("name;depth\na;1.300\nb;1.200.000\nc;2.5\n", "line 2.*decimal or thousands"),
+        ("name;depth\na;1,300\nb;1,200,000\nc;2,5\n", "line 2.*decimal or thousands"),
+        ("name,depth\na,1_2\n", "'1_2' in column 'depth' is not a number"),
+        (">name,depth\n" + "ACGT" * 20 + "\n", "holds sequences"),
         ("name,depth\na,deep\n", "line 2: 'deep' in column 'depth' is not a number"),
         ("name,depth\na,1\nb,1,5\n", "line 3: 3 cells"),
         ('name,depth\n"a,1\nb,2\n', "not closed"),

@@ -3,41 +3,41 @@
 import csv
 import io
 import re
-import zipfile
-import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from statistics import median_high
+from typing import BinaryIO, cast
 
-from genomill.errors import GenomillError
+from genomill.errors import GenomillError, some_of
 from genomill.io.compressed import open_input
+from genomill.io.numbers import column_numbers
+from genomill.io.numbers import is_missing as is_missing
 from genomill.io.tsv import FORMULA
+from genomill.io.workbooks import is_workbook, visible_sheets
 
-MAX_TABLE_BYTES = 2 << 30
+MAX_BYTES = 2 << 30  # decompressed
+MAX_LINE_LENGTH = 16 << 20
+MAX_LINES = 50_000_000
+MAX_CELLS = 500_000_000
+_BLOCK_BYTES = 1 << 20
 _SEPARATORS = "\t,;|"
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."}
-_DECIMAL_COMMA = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
-_DECIMAL_OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-# A cell that shows a point to mark thousands in its column: 2,5 and 1.200,5 and 1.200.000.
-_NO_DECIMAL_POINT = re.compile(r"[+-]?([\d. ]*,\d+([eE][+-]?\d+)?|\d+(\.\d{3}){2,})")
-# Thousands that no decimal could be mistaken for: 1,200.5 and 1.200,5 and 1 200 and 1,200,000.
-_CLEAR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([., ])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
 _HEAD_ROWS = 50
+_NEEDS_SPLITTING = re.compile(f"[{_SEPARATORS}\"'\N{NO-BREAK SPACE}]")
+_BLANK = re.compile(rf'[{_SEPARATORS}"\s]*')
+_NUMERAL = re.compile(r"[+-]?[\d.,]+")
+_SEQUENCES = re.compile(r"[>@].*\s+[ACGTUN]{30,}\s|##fileformat=VCF", re.IGNORECASE)
 
 Row = tuple[int, list[str]]  # a line number and its cells
+Columns = Sequence[Sequence[str]]  # for each column, its accepted names
 
 
 def column_key(name: str) -> str:
     """A column's name without letter case, blanks and punctuation at its edges."""
     return re.sub(r"[\s_-]+", "_", name.strip("# \t").casefold())
-
-
-def is_missing(text: str) -> bool:
-    """Whether a cell is one of the usual spellings of 'no value'."""
-    return text.casefold() in _MISSING
 
 
 @dataclass(frozen=True)
@@ -60,77 +60,42 @@ class Table:
     def numbers(self, column: int) -> list[float | None]:
         """A column as numbers. A decimal comma or point is read unless it could mark thousands."""
         cells = self.texts(column)
-        texts = list(map(_ungrouped, cells))
-        with_comma = [text for text in texts if _DECIMAL_COMMA.fullmatch(text)]
-        comma_in_doubt = all(map(_DECIMAL_OR_THOUSANDS.fullmatch, with_comma))
-        point_in_doubt = any(map(_NO_DECIMAL_POINT.fullmatch, cells))
         numbers: list[float | None] = []
-        for line, cell, text in zip(self.lines, cells, texts, strict=True):
-            where = f"{self.path}, line {line}: {text!r} in column {self.header[column]!r}"
-            in_doubt = comma_in_doubt if "," in text else point_in_doubt
-            if in_doubt and _DECIMAL_OR_THOUSANDS.fullmatch(cell):
-                raise GenomillError(
-                    f"{where} could be a decimal or thousands; "
-                    "write the column with decimal points and no thousands separator"
-                )
-            if _DECIMAL_COMMA.fullmatch(text):
-                text = text.replace(",", ".")
-            try:
-                numbers.append(None if is_missing(text) else float(text.replace("_", " ")))
-            except ValueError:
-                raise GenomillError(f"{where} is not a number") from None
+        try:
+            for number in column_numbers(cells):
+                numbers.append(number)
+        except ValueError as reason:
+            line, cell = self.lines[len(numbers)], cells[len(numbers)]
+            where = f"{self.path}, line {line}: {cell[:80]!r} in column {self.header[column]!r}"
+            raise GenomillError(f"{where} {reason}") from None
         return numbers
 
 
-def _ungrouped(text: str) -> str:
-    grouped = _CLEAR_THOUSANDS.fullmatch(text)
-    if not grouped or (grouped[1] != " " and text.count(".") + text.count(",") == 1):
-        return text
-    return text.replace(grouped[1], "").replace(",", ".")
+def read_text(path: Path, most_bytes: int = MAX_BYTES) -> str:
+    """A user's text file, compressed or not. Lines end in \\n."""
+    with _open_lines(path, most_bytes) as (lines, _):
+        return "".join(lines)
 
 
-def read_text(path: Path) -> str:
-    """A user's text file, compressed or not."""
-    with open_input(path) as stream:
-        data = stream.read(MAX_TABLE_BYTES + 1)
-    if len(data) > MAX_TABLE_BYTES:
-        raise GenomillError(f"{path}: holds more than {MAX_TABLE_BYTES:,} bytes, the limit")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise GenomillError(f"{path}, line {line}: not UTF-8 text; save it as UTF-8") from None
-
-
-def read_table(path: Path, required: Sequence[Sequence[str]] = ()) -> Table:
+def read_table(path: Path, required: Columns = ()) -> Table:
     """Read TSV, CSV or .xlsx, passing over empty rows and titles above the header.
 
-    Each entry of `required` lists the accepted names of a column that must be there. Without
-    any, the header is the first row that fills more than one cell.
+    Each entry of `required` lists the accepted names of a column that must be there. Of a
+    workbook, the first sheet with these columns is read; without any, the first with two.
     """
-    rows = _read_rows(path)
-    if not rows:
-        raise GenomillError(f"{path}: the table is empty")
-    start = _header_row(path, rows, required)
-    header, body = rows[start][1], rows[start + 1 :]
-    for line, cells in body:
-        if len(cells) > len(header):
-            raise GenomillError(
-                f"{path}, line {line}: {len(cells)} cells under a header of {len(header)}; "
-                "quote values that hold the separator"
-            )
-    named = [place for place, name in enumerate(header) if name or place == 0]
-    for key, count in Counter(column_key(header[place]) for place in named).items():
-        if count > 1:
-            raise GenomillError(f"{path}: the column {key!r} appears {count} times")
-    if not header[0] and not any(cells[0] for _, cells in body):
-        named = named[1:]
-    return Table(
-        path,
-        [header[place] for place in named],
-        [[cells[place] if place < len(cells) else "" for place in named] for _, cells in body],
-        [line for line, _ in body],
-    )
+    if is_workbook(path):
+        rows = _chosen_sheet(path, required)
+        return _table(path, iter(rows), len(rows), required)
+    with _open_lines(path) as (lines, count):
+        head = []
+        for line in lines:
+            head.append(line)
+            if len(head) == _HEAD_ROWS or sum(map(len, head)) > _BLOCK_BYTES:
+                break
+        if _SEQUENCES.match("".join(head[:2])):
+            raise GenomillError(f"{path}: holds sequences or variants, but a table is needed here")
+        rows_of_text = _split(path, chain(head, lines), _separator(head))
+        return _table(path, rows_of_text, count, required)
 
 
 def read_list(path: Path) -> list[list[str]]:
@@ -138,80 +103,169 @@ def read_list(path: Path) -> list[list[str]]:
 
     A line may be one name that holds commas, or a table's row whose first cell is the name.
     """
-    if _is_workbook(path):
-        return [[next(filter(None, cells))] for _, cells in _read_rows(path)]
-    entries = []
-    for line in read_text(path).splitlines():
-        firsts = (cells[0] for mark in _SEPARATORS for _, cells in _split(path, line, mark))
-        if line.strip(_SEPARATORS + ' "'):
-            entries.append(list(dict.fromkeys(filter(None, [line.strip(), *firsts]))))
-    return entries
+    if is_workbook(path):
+        rows = next(filter(None, map(_numbered, visible_sheets(path))), [])
+        return [[next(filter(None, cells))] for _, cells in rows]
+    with _open_lines(path) as (lines, _):
+        return [_readings(line) for line in lines if not _BLANK.fullmatch(line)]
 
 
-def _header_row(path: Path, rows: list[Row], required: Sequence[Sequence[str]]) -> int:
-    head = [cells for _, cells in rows[:_HEAD_ROWS]]
-    if not required:
-        wide = (row for row, cells in enumerate(head) if len(cells) > 1 and cells[0][:2] != "##")
-        return next(wide, 0)
-    absent = [
-        [names for names in required if not set(map(column_key, cells)) & {*map(column_key, names)}]
-        for cells in head
-    ]
-    best = min(range(len(head)), key=lambda row: len(absent[row]))
-    if absent[best]:
-        wanted = " or ".join(map(repr, absent[best][0]))
-        raise GenomillError(f"{path}: found no column {wanted} in the header {head[best]}")
-    return best
+def _readings(line: str) -> list[str]:
+    firsts = []
+    if _NEEDS_SPLITTING.search(line):
+        rows = (_tidy(_cells(line, separator)[:1]) for separator in _SEPARATORS)
+        firsts = [cells[0] for cells in rows if cells]
+    return list(dict.fromkeys([line.strip(), *firsts]))
 
 
-def _is_workbook(path: Path) -> bool:
-    return path.suffix.lower() in (".xlsx", ".xlsm")
+@contextmanager
+def _open_lines(path: Path, most_bytes: int = MAX_BYTES) -> Iterator[tuple[Iterator[str], int]]:
+    """The lines, and about how many. A large file is measured first, with none of it kept."""
+    with open_input(path) as stream:
+        first = block = stream.read(_BLOCK_BYTES)
+        size = count = 0
+        while block:
+            size += len(block)
+            count += block.count(b"\n") or block.count(b"\r")
+            if size > most_bytes:
+                raise GenomillError(f"{path}: holds more than {most_bytes >> 20:,} MiB, the limit")
+            if count > MAX_LINES:
+                raise GenomillError(f"{path}: has more than {MAX_LINES:,} lines, the limit")
+            block = stream.read(_BLOCK_BYTES)
+        source = io.BytesIO(first) if size == len(first) else cast(BinaryIO, stream)
+        source.seek(0)
+        # Strict decoding would fail on a whole block, and not tell the line.
+        with io.TextIOWrapper(source, "utf-8-sig", "surrogateescape") as text:
+            yield _checked_lines(path, text), count
 
 
-def _read_rows(path: Path) -> list[Row]:
-    if _is_workbook(path):
-        return _workbook_rows(path)
-    text = read_text(path)
+def _checked_lines(path: Path, text: io.TextIOWrapper) -> Iterator[str]:
+    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH + 1), ""), 1):
+        if len(line) > MAX_LINE_LENGTH:
+            limit = f"{MAX_LINE_LENGTH:,} characters"
+            raise GenomillError(f"{path}, line {number}: longer than {limit}, the limit")
+        if not line.isascii() and re.search("[\udc80-\udcff]", line):
+            raise GenomillError(f"{path}, line {number}: not UTF-8 text; save it as UTF-8")
+        yield line
 
+
+def _cells(line: str, separator: str) -> list[str]:
+    """Of a line's beginning, which is enough to know the line by."""
+    beginning = [line[: csv.field_size_limit()]]
+    return next(csv.reader(beginning, delimiter=separator, skipinitialspace=True), [])
+
+
+def _separator(head: list[str]) -> str:
     def rows_of_one_width(separator: str) -> int:
-        head = islice(csv.reader(io.StringIO(text[: 1 << 16], ""), delimiter=separator), _HEAD_ROWS)
-        return max(Counter(len(cells) for cells in head if len(cells) > 1).values(), default=0)
+        widths = Counter(len(_cells(line, separator)) for line in head)
+        return max((rows for width, rows in widths.items() if width > 1), default=0)
 
     separator = max(_SEPARATORS, key=rows_of_one_width)
     # Blanks, as in PLINK's files, separate only where nothing else does: names hold them too.
-    return list(_split(path, text, separator if rows_of_one_width(separator) else " "))
+    return separator if rows_of_one_width(separator) else " "
 
 
-def _split(path: Path, text: str, separator: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text, ""), delimiter=separator, skipinitialspace=True)
+def _split(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 0
     try:
-        for line, cells in enumerate(reader, 1):
+        for cells in reader:
+            first, line = line + 1, reader.line_num
             # An unclosed quote would otherwise swallow the rows below it without a word.
-            if any(separator in cell and "\n" in cell for cell in cells):
-                raise csv.Error(f"a quotation mark in row {line} is not closed")
+            if line > first and any(separator in cell and "\n" in cell for cell in cells):
+                raise GenomillError(f"{path}, line {first}: a quotation mark is not closed")
             if tidy := _tidy(cells):
-                yield reader.line_num, tidy
-    except csv.Error as error:
-        raise GenomillError(f"{path}, line {reader.line_num}: {error}") from None
+                yield line, tidy
+    except csv.Error:
+        raise GenomillError(
+            f"{path}, line {line + 1}: a quotation mark is not closed, or a cell is longer than "
+            f"{csv.field_size_limit():,} characters, the limit"
+        ) from None
 
 
-def _workbook_rows(path: Path) -> list[Row]:
-    import openpyxl
-
-    try:
-        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as workbook:
-            sheet = workbook.worksheets[0]
-            sheet.reset_dimensions()  # some programs state too few rows, which would be dropped
-            values = sheet.iter_rows(values_only=True)
-            rows = [_tidy(["" if value is None else str(value) for value in row]) for row in values]
-    # The XML parsers' errors are SyntaxErrors.
-    except (zipfile.BadZipFile, zlib.error, KeyError, OSError, SyntaxError) as error:
-        raise GenomillError(f"{path}: cannot be read as a workbook ({error})") from None
-    return [(line, cells) for line, cells in enumerate(rows, 1) if cells]
+def _numbered(sheet: list[list[str]]) -> list[Row]:
+    return [(line, cells) for line, cells in enumerate(map(_tidy, sheet), 1) if cells]
 
 
 def _tidy(cells: list[str]) -> list[str]:
-    cells = [cell.replace("\N{NO-BREAK SPACE}", " ").strip() for cell in cells]
+    cells = list(map(str.strip, cells))
     while cells and not cells[-1]:
         cells.pop()
-    return [cell[1:] if cell[:1] == "'" and FORMULA.match(cell[1:]) else cell for cell in cells]
+    whole = "".join(cells)
+    if "\N{NO-BREAK SPACE}" in whole:
+        cells = [cell.replace("\N{NO-BREAK SPACE}", " ") for cell in cells]
+    if "'" in whole:
+        cells = [
+            cell[1:] if cell[:1] == "'" and FORMULA.match(cell[1:]) else cell for cell in cells
+        ]
+    return cells
+
+
+def _chosen_sheet(path: Path, required: Columns) -> list[Row]:
+    first: list[Row] = []
+    for rows in map(_numbered, visible_sheets(path)):
+        head = (cells for _, cells in rows[:_HEAD_ROWS])
+        if any(not _absent(cells, required) if required else len(cells) > 1 for cells in head):
+            return rows
+        first = first or rows
+    return first
+
+
+def _table(path: Path, rows: Iterator[Row], about_rows: int, required: Columns) -> Table:
+    if not (head := list(islice(rows, _HEAD_ROWS))):
+        raise GenomillError(f"{path}: the table is empty")
+    candidates = [cells for _, cells in head]
+    start = _header_with(path, candidates, required) if required else _likely_header(candidates)
+    header_line, header = head[start]
+    if about_rows * len(header) > MAX_CELLS:
+        raise GenomillError(f"{path}: has more than {MAX_CELLS:,} cells, the limit")
+    named = [place for place, name in enumerate(header) if name or place == 0]
+    for key, count in Counter(column_key(header[place]) for place in named).items():
+        if count > 1:
+            raise GenomillError(f"{path}: the column {key[:80]!r} appears {count} times")
+    lines, body = [], []
+    for line, cells in chain(head[start + 1 :], rows):
+        if len(cells) > len(header):
+            raise GenomillError(
+                f"{path}, line {line}: {len(cells)} cells under a header of {len(header)} "
+                f"(line {header_line}); name every column, and quote values that hold the separator"
+            )
+        cells += [""] * (len(header) - len(cells))
+        lines.append(line)
+        body.append(cells)
+    if not header[0] and not any(cells[0] for cells in body):
+        named = named[1:]
+    if len(named) < len(header):
+        header, *body = ([cells[place] for place in named] for cells in (header, *body))
+    return Table(path, header, body, lines)
+
+
+def _absent(cells: list[str], required: Columns) -> Columns:
+    keys = set(map(column_key, cells))
+    return [names for names in required if keys.isdisjoint(map(column_key, names))]
+
+
+def _header_with(path: Path, head: list[list[str]], required: Columns) -> int:
+    best = min(range(len(head)), key=lambda row: len(_absent(head[row], required)))
+    if absent := _absent(head[best], required):
+        if len(absent) == len(required):
+            best = _likely_header(head)
+        wanted = " or ".join(map(repr, absent[0]))
+        found = some_of([repr(cell[:40]) for cell in head[best]], 8)
+        raise GenomillError(f"{path}: found no column {wanted}; the header has {found}")
+    return best
+
+
+def _likely_header(head: list[list[str]]) -> int:
+    """The first row of several cells, unless a much fuller row of words shows it to be a title."""
+    filled = {
+        row: sum(map(bool, cells))
+        for row, cells in enumerate(head)
+        if len(cells) > 1 and not cells[0].startswith("##")
+    }
+    if not filled:
+        return 0
+    usual = median_high(filled.values())
+    # R and pandas leave the first column unnamed.
+    full = next(row for row, count in filled.items() if count >= usual - 1)
+    return min(filled) if any(map(_NUMERAL.fullmatch, head[full])) else full

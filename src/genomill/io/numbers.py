@@ -1,0 +1,63 @@
+"""Numbers as people write them. A column, not one cell, shows what its commas and points mean."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."}
+_DECIMAL = {mark: re.compile(rf"[+-]?\d*[{mark}]\d+([eE][+-]?\d+)?") for mark in ",."}
+_DECIMAL_OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+# Thousands that no decimal could be mistaken for: 1,200.5 and 1.200,5 and 1 200 and 1,200,000.
+_CLEAR_THOUSANDS = re.compile(
+    r"[+-]?[1-9]\d{0,2}(?![.,]\d{3}$)([., ])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?"
+)
+_NOT_PLAIN = re.compile(r"[, _]|\.\d{3}\.")
+
+
+def is_missing(text: str) -> bool:
+    """Whether a cell is one of the usual spellings of 'no value'."""
+    return text.casefold() in _MISSING
+
+
+def column_numbers(cells: Sequence[str]) -> Iterator[float | None]:
+    """A number for each cell, up to one that raises a ValueError with the reason."""
+    is_plain = not _NOT_PLAIN.search("\n".join(cells))
+    for text in cells if is_plain else _plain_spellings(cells):
+        try:
+            yield None if is_missing(text) else float(text)
+        except ValueError:
+            raise ValueError("is not a number") from None
+
+
+def _plain_spellings(cells: Sequence[str]) -> Iterator[str]:
+    decimal_marks, thousands_marks = _clear_marks(cells)
+    for cell in cells:
+        if grouped := _CLEAR_THOUSANDS.fullmatch(cell):
+            cell = cell.replace(grouped[1], "")
+        elif unclear := _DECIMAL_OR_THOUSANDS.fullmatch(cell):
+            mark = unclear[1]
+            if mark in thousands_marks - decimal_marks:
+                cell = cell.replace(mark, "")
+            elif mark in thousands_marks or not _is_decimal(mark, decimal_marks):
+                raise ValueError(
+                    "could be a decimal or thousands; "
+                    "write the column with decimal points and no thousands separator"
+                )
+        # Python would read 1_2 as 12.
+        yield cell.replace(",", ".") if _DECIMAL[","].fullmatch(cell) else cell.replace("_", " ")
+
+
+def _is_decimal(mark: str, decimal_marks: set[str]) -> bool:
+    """A point is a decimal point unless the column has decimal commas. A comma needs evidence."""
+    return "," in decimal_marks if mark == "," else "," not in decimal_marks
+
+
+def _clear_marks(cells: Sequence[str]) -> tuple[set[str], set[str]]:
+    """The marks that some cell clearly uses for decimals, and those for thousands."""
+    decimals, thousands = set[str](), set[str]()
+    for cell in set(cells):
+        if grouped := _CLEAR_THOUSANDS.fullmatch(cell):
+            thousands.add(grouped[1])
+            decimals.update(grouped[2] or "")
+        elif not _DECIMAL_OR_THOUSANDS.fullmatch(cell):
+            decimals.update(mark for mark, decimal in _DECIMAL.items() if decimal.fullmatch(cell))
+    return decimals, thousands
