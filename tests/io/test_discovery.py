@@ -75,3 +75,13 @@ def test_a_sheets_paths_start_at_the_sheet():
     Path("g/sheet.csv").write_text("name,path\na,a.fna.gz\nb,absent.fa\n")
     with pytest.raises(GenomillError, match=r"absent\.fa \(line 3\)"):
         read_sheet(Path("g/sheet.csv"))
+
+
+@pytest.mark.parametrize(
+    ("path", "cure"),
+    [("$DATA/a", "not expanded"), ("a/, b/", r"\[a, b\]"), ("C:\\a", "with /"), (".", r"\*\.ext")],
+)
+def test_a_path_that_finds_nothing_gets_a_cure(path, cure, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(GenomillError, match=cure):
+        find_files([path], FASTA_SUFFIXES)

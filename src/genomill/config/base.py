@@ -1,6 +1,7 @@
 """What every section of config.yaml has in common."""
 
-import difflib
+import os
+from pathlib import Path
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -10,8 +11,14 @@ from pydantic import BaseModel, ConfigDict, StringConstraints, model_validator
 Label = Annotated[str, StringConstraints(pattern=r"^\w[\w .+-]*$", max_length=100)]
 
 
+class UnknownKeyError(ValueError):
+    def __init__(self, key: str, value: Any, known: list[str]) -> None:
+        super().__init__(f"unknown key {key!r:.80}")
+        self.key, self.value, self.known = key, value, known
+
+
 class Section(BaseModel):
-    """Refuses unknown keys. Takes one value for a list, and a choice in any letter case.
+    """Refuses unknown keys. Takes one value for a list, a choice in any letter case, ~ in a path.
 
     The docstring under a field is its entry in docs/settings.md.
     """
@@ -32,10 +39,7 @@ class Section(BaseModel):
         values = {}
         for key, value in given.items():
             if key not in cls.model_fields:
-                known = list(cls.model_fields)
-                nearest = difflib.get_close_matches(str(key).lower(), known, 1, cutoff=0.5)
-                hint = f"did you mean {nearest[0]!r}?" if nearest else f"use {', '.join(known)}"
-                raise ValueError(f"unknown key {key!r}; {hint}")
+                raise UnknownKeyError(str(key), value, list(cls.model_fields))
             field = cls.model_fields[key]
             value = _lenient(value, field.annotation)
             if value is not None or type(None) in get_args(field.annotation):
@@ -59,4 +63,8 @@ def _lenient(value: Any, annotation: Any) -> Any:
         return [_lenient(item, get_args(kind)[0]) for item in items]
     if get_origin(kind) is Literal and isinstance(value, str):
         return value.lower()
+    if kind is Path and isinstance(value, str | Path):
+        if (expanded := os.path.expanduser(value)).startswith("~"):
+            raise ValueError(f"{expanded} names no user's home; write your own as ~/")
+        return expanded
     return value

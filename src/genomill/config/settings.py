@@ -1,5 +1,6 @@
 """The whole of config.yaml."""
 
+import os
 from pathlib import Path
 from typing import Any, Self
 
@@ -48,8 +49,10 @@ class Settings(Section):
 
     @field_validator("store", "results")
     @classmethod
-    def _expand_home(cls, path: Path) -> Path:
-        return path.expanduser()
+    def _is_no_file(cls, path: Path) -> Path:
+        if os.path.isfile(path):
+            raise ValueError("this is a file; name a folder")
+        return path
 
     @field_validator("dereplicate", mode="before")
     @classmethod

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import stat
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,6 +16,12 @@ from genomill.io.tables import Table, read_table
 FASTA_SUFFIXES = (".fa", ".fna", ".fasta", ".fas", ".fsa")
 FASTQ_SUFFIXES = (".fq", ".fastq")
 _DERIVED_FILES = ("_cds_from_genomic", "_rna_from_genomic")
+_SLIPS = {
+    r"\$": "variables are not expanded, but ~ is",
+    "[\u2018\u2019\u201c\u201d]": "use straight quotation marks",
+    r"\\": "separate folders with /",
+    ", ": "write a list as [a, b]",
+}
 _NAME_COLUMNS, _PATH_COLUMNS = ("name", "genome", "sample"), ("path",)
 
 
@@ -89,12 +96,21 @@ def find_files(
     found: dict[str, str] = {}
     for pattern in map(os.path.expanduser, paths):
         if not (files := list(_expand(pattern, wanted, skipped))):
-            problem = f"found no {', '.join(suffixes)} files there"
-            exists = os.path.exists(pattern) or glob.has_magic(pattern)
-            raise SettingsError(f"{pattern}: {problem if exists else 'no such file or folder'}")
+            raise SettingsError(f"{pattern}: {_why_none(pattern, suffixes)}")
         for file in files:
             found.setdefault(os.path.abspath(file), _tidy_path(file))
     return [InputFile.at(path) for path in sorted(found.values())]
+
+
+def _why_none(pattern: str, suffixes: Sequence[str]) -> str:
+    searched = f"found no {', '.join(suffixes)} files there"
+    if os.path.exists(pattern):
+        return f"{searched}; a glob such as '{os.path.join(pattern, '*.ext')}' takes other suffixes"
+    return (searched if glob.has_magic(pattern) else "no such file or folder") + _slip_in(pattern)
+
+
+def _slip_in(path: str) -> str:
+    return next((f"; {cure}" for sign, cure in _SLIPS.items() if re.search(sign, path)), "")
 
 
 def _tidy_path(path: str) -> str:
@@ -173,7 +189,9 @@ def read_sheet(path: Path, name_columns: Sequence[str] = _NAME_COLUMNS) -> Sheet
         else:
             absent.append(f"{file} (line {line})")
     if absent:
-        raise GenomillError(f"{path}: no such file: {some_of(absent)}")
+        raise GenomillError(
+            f"{path}: no such file: {some_of(absent)}; paths start at the sheet's folder"
+        )
     others = [
         (column, title)
         for column, title in enumerate(table.header)
