@@ -224,14 +224,6 @@ def test_empty_files_are_listed_and_stop_nothing(tmp_path):
     ] * 3
 
 
-def test_extracted_reads_are_not_replaced_while_they_are_the_input(tmp_path):
-    path = write_fastq(tmp_path / "a.fastq", some_reads(3))
-    extracted = analysed(tmp_path, path, extract="fastq").file("template.fastq")
-    with pytest.raises(GenomillError, match="lies among the results"):
-        analysed(tmp_path, extracted, extract="fastq", min_length=10**6)
-    assert extracted.read_bytes() == path.read_bytes()
-
-
 def test_a_damaged_survey_is_set_aside_and_made_anew(tmp_path):
     path = write_fastq(tmp_path / "a.fastq", some_reads(30))
     before = analysed(tmp_path, path)

@@ -6,7 +6,7 @@ from genomill.errors import SettingsError
 from genomill.steps.tasks import Task
 from genomill.workflow.agenda import _needed_first
 from genomill.workflow.launch import _with_profiles
-from tests.cluster.support import GENOMES, small_project
+from tests.cluster.support import small_project
 from tests.support import ROOT
 
 
@@ -33,25 +33,6 @@ def test_an_index_older_than_the_results_is_rewritten(tmp_path):
     os.utime(index, (0, 0))
     assert "Nothing to do" in project.genomill("run")
     assert "dereplicate/main" in index.read_text()
-
-
-@pytest.mark.parametrize("export", ["copy", "link"])
-def test_results_that_have_become_inputs_are_not_removed(tmp_path, export):
-    runs = {"main": {"preset": "tqmd", "k": 11, "threshold": 0.01, "export": export}}
-    project = small_project(tmp_path, dereplicate=runs)
-    project.genomill("run")
-    exported = project.results / "dereplicate/main/representatives"
-    files = sorted(exported.iterdir())
-    (tmp_path / "chosen.fna").symlink_to(files[0])
-    runs["main"]["threshold"] = 0.6
-    for path in [str(exported), *["chosen.fna"] * (export == "copy")]:
-        project.configure(genomes=GENOMES | {"paths": [path]}, dereplicate=runs)
-        assert "dereplicate/main wrote this, and would now replace" in project.fails("run")
-        assert sorted(exported.iterdir()) == files
-
-    project.configure(genomes=GENOMES, dereplicate=runs)
-    project.genomill("run")
-    assert len(list(exported.iterdir())) < len(files)
 
 
 def test_only_a_profile_of_the_user_hides_a_packaged_one(tmp_path, monkeypatch):

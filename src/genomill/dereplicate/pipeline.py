@@ -1,5 +1,6 @@
 """A task for each named run: cluster, record, and write results/dereplicate/RUN."""
 
+import glob
 from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -33,7 +34,9 @@ def tasks(context: Context) -> list[Task]:
         lists = read_lists(run)
         steps = partial(_steps, name, run, lists, context)
         needs = [genomes.TASK, *([f"{PIPELINE}/{run.from_run}"] if run.from_run else [])]
-        found.append(Task(f"{PIPELINE}/{name}", steps, _stated(run), lists, needs))
+        task = f"{PIPELINE}/{name}"
+        exports = [f"{glob.escape(task)}/representatives/*"]
+        found.append(Task(task, steps, _stated(run), lists, needs, overwrites=exports))
     return found
 
 
@@ -52,10 +55,9 @@ def _steps(
 ) -> Steps[Outcome]:
     from genomill.dereplicate.report import write_report
     from genomill.dereplicate.run import dereplicate
-    from genomill.dereplicate.tables import export_representatives, refuse_inputs_in, write_tables
+    from genomill.dereplicate.tables import export_representatives, write_tables
 
     folder = context.settings.results / PIPELINE / name
-    refuse_inputs_in(folder / "representatives", collection)
     result = yield from dereplicate(collection, run, lists, context, name, earlier)
     changes = _record(name, key, result, context)
     report = write_report(folder / "report.html", name, result, changes)

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from genomill.dereplicate.rounds import Round
 from genomill.dereplicate.run import Dereplication
-from genomill.errors import GenomillError
-from genomill.genomes.collection import Collection, Excluded, Genome
+from genomill.genomes.collection import Excluded, Genome
 from genomill.genomes.taxonomy.lineage import lineage_text
 from genomill.io.atomic import atomic_path
 from genomill.io.discovery import FASTA_SUFFIXES, without_suffixes
@@ -54,23 +53,6 @@ def write_tables(result: Dereplication, folder: Path) -> list[Path]:
         write_tsv(folder / "rounds.tsv", (*Round._fields, "threshold", "phyla"), rounds),
         write_tsv(folder / "excluded.tsv", Excluded._fields, result.excluded),
     ]
-
-
-def refuse_inputs_in(folder: Path, collection: Collection) -> None:
-    """A run replaces and removes what it once exported, with or without `export` now."""
-    if not folder.is_dir():
-        return
-    real = os.path.realpath(folder)
-    paths = [one.path for one in collection.genomes] + [one.path for one in collection.excluded]
-    for path in filter(None, paths):
-        if real in (
-            os.path.realpath(os.path.dirname(path)),
-            os.path.dirname(os.path.realpath(path)),
-        ):
-            raise GenomillError(
-                f"{path}: this run would replace or remove its own input in {folder}; "
-                "give it another name (--name) or results folder (-o), or use `from_run`"
-            )
 
 
 def export_representatives(result: Dereplication, folder: Path) -> list[Path]:

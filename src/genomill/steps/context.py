@@ -22,6 +22,7 @@ class Context:
     cores: int = 1  # that the main process may use
     cluster_jobs: int = 0  # that may be queued at once; 0 without a cluster
     dry_run: bool = False
+    one_line: bool = False  # the settings are a command's options, not a project's config.yaml
 
     @property
     def own_folders(self) -> list[Path]:

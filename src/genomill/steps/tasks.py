@@ -32,3 +32,5 @@ class Task:
     inputs: Any = None  # whatever else decides the results, such as a list of InputFile
     needs: Sequence[str] = ()  # names of other tasks, which run whenever this one does
     always: bool = False  # it depends on something outside, such as a server
+    # Globs within the results, of files that it may write over and that could be its inputs.
+    overwrites: Sequence[str] = ()

@@ -3,6 +3,7 @@
 import graphlib
 import importlib
 import shutil
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -10,7 +11,8 @@ import xxhash
 
 import genomill
 from genomill.digests import digest_of
-from genomill.errors import SettingsError
+from genomill.errors import SettingsError, some_of
+from genomill.io.discovery import InputFile
 from genomill.steps.context import Context
 from genomill.steps.progress import say
 from genomill.steps.tasks import Task
@@ -18,8 +20,14 @@ from genomill.store.claims import Claimant
 from genomill.workflow import WORK
 from genomill.workflow.cleanup import at_end
 from genomill.workflow.index import write_index
-from genomill.workflow.overlap import input_files, refuse_own_results
-from genomill.workflow.receipts import is_newer_than_receipts, issue_receipt, receipt_of
+from genomill.workflow.overlap import files_read_by, refuse_own_results, results_among
+from genomill.workflow.receipts import (
+    OUTDATED,
+    is_newer_than_receipts,
+    issue_receipt,
+    mark_outdated,
+    receipt_of,
+)
 from genomill.workflow.stages import Stages
 
 _KEPT = WORK / "kept"
@@ -31,6 +39,7 @@ class Agenda:
     def __init__(self, context: Context, force: bool, inline: bool) -> None:
         self._context, self._inline = context, inline
         self._results = context.settings.results
+        self._index = self._results / "index.html"
         listed = [
             (pipeline, task)
             for pipeline in context.settings.pipelines
@@ -48,6 +57,7 @@ class Agenda:
             self._keys.append(digest_of(setting, task.name, task.settings, task.inputs, needed))
             if force or task.always or due & {*self.needs(number)} or not self._is_current(number):
                 due.add(number)
+        self._outdated = sorted(due)  # the others that run only hand their values on
         for number in reversed(range(len(self._tasks))):
             if number in due:
                 due.update(self.needs(number))
@@ -66,6 +76,7 @@ class Agenda:
             pass
         at_end(self._claimant.leave)
         self._claimant.enter(say)
+        self._set_outdated_aside()
 
     def name(self, task: int) -> str:
         return self._tasks[task].name
@@ -99,7 +110,9 @@ class Agenda:
         if outcome := stages.outcome:
             pipeline = self._pipelines[task.name]
             self._claimant.finish(task.name, pipeline, outcome.files, outcome.stored)
-            issue_receipt(self._results, task, key, outcome)
+            if changed := issue_receipt(self._results, task, key, outcome):
+                names = some_of([*map(str, changed)])
+                say(f"Changed since the last run, and so kept until the next one: {names}")
 
     def release_other_tasks(self) -> None:
         """Let the store free what tasks used that the settings no longer have."""
@@ -107,29 +120,52 @@ class Agenda:
 
     def conclude(self) -> None:
         """Say what was found and where it is."""
-        index = self._results / "index.html"
-        if self.due or not is_newer_than_receipts(index):
-            write_index(index)
+        if self.due or not is_newer_than_receipts(self._index):
+            write_index(self._index)
         shutil.rmtree(_KEPT, ignore_errors=True)
         say("" if self.due else "Nothing to do: the results are up to date.")
         for task in self._tasks:
             if receipt := receipt_of(self._results, task.name):
                 report = [f"Report: {self._results / receipt.report}"] if receipt.report else []
                 say(f"{task.name}: " + "\n  ".join([*receipt.summary, *report]))
-        say(f"All results: {index}")
+        say(f"All results: {self._index}")
+
+    def conclude_failure(self) -> None:
+        """List the tasks that did finish, and say where the earlier results of the others are."""
+        outdated = self._results / OUTDATED
+        if names := [task.name for task in self._tasks if receipt_of(outdated, task.name)]:
+            say(f"The earlier results of {some_of(names)} are in {outdated} until a run finishes.")
+            with suppress(OSError):  # the disk may be full
+                write_index(self._index)
 
     @cached_property
     def _claimant(self) -> Claimant:
         return Claimant(self._context.settings.store, self._results)
 
+    @cached_property
+    def _files_read(self) -> dict[int, list[InputFile]]:
+        return {number: files_read_by(self._tasks[number]) for number in self.due}
+
     def _protect_inputs(self) -> None:
-        files = {number: [*input_files(self._tasks[number].inputs)] for number in self.due}
         sources: dict[int, set[int]] = {}  # a task and all that it needs, however indirectly
         for number in self.due:
             sources[number] = {number}.union(*(sources[other] for other in self.needs(number)))
-            if receipt := receipt_of(self._results, self.name(number)):
-                read = [file for source in sorted(sources[number]) for file in files[source]]
-                refuse_own_results(read, receipt, self._results)
+            read = (file for source in sorted(sources[number]) for file in self._files_read[source])
+            refuse_own_results(self._tasks[number], read, self._results)
+
+    def _set_outdated_aside(self) -> None:
+        receipts = [receipt_of(self._results, self.name(number)) for number in self._outdated]
+        if not (earlier := [receipt for receipt in receipts if receipt]):
+            return
+        # A result that another task of this run reads must stay where that task has found it.
+        read = (file for files in self._files_read.values() for file in files)
+        written = (self._results / name for receipt in earlier for name in receipt.files)
+        spared = {result for _, result in results_among(read, written)}
+        self._index.unlink(missing_ok=True)
+        for receipt in earlier:
+            self._claimant.begin(receipt.task)  # else its claim would lapse with its files
+            mark_outdated(self._results, receipt, spared)
+        write_index(self._index)
 
     def _is_current(self, number: int) -> bool:
         receipt = receipt_of(self._results, self._tasks[number].name)

@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from genomill.report.page import Links, Report, Table, Text
-from genomill.workflow.receipts import all_receipts
+from genomill.workflow.receipts import OUTDATED, all_receipts
 
 _LIBRARIES = ("snakemake", "numpy", "numba", "h5py", "sqlalchemy")
 _MOST_LINKS = 40
@@ -15,6 +15,12 @@ _MOST_LINKS = 40
 def write_index(index: Path) -> None:
     """List every task with results in this folder, earlier invocations included."""
     report = Report("Results")
+    for receipt in all_receipts(index.parent / OUTDATED):
+        note = (
+            "Its last run has not finished. The results from before, which may not match the "
+            f"present inputs and settings, are in the folder {OUTDATED}."
+        )
+        report.section(f"{receipt.task} (unfinished)", Text(note))
     for receipt in all_receipts(index.parent):
         files = sorted(receipt.intact_files(index.parent), key=lambda name: name.count("/"))
         if not files:

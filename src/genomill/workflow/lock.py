@@ -1,4 +1,4 @@
-"""One run at a time in a project. A killed run's lock needs no clearing by hand."""
+"""One run at a time in a project and in a results folder. No lock needs clearing by hand."""
 
 import shutil
 from pathlib import Path
@@ -14,16 +14,29 @@ from genomill.workflow.jobfiles import RUNS
 _PARTIAL = "." + "[0-9a-f]" * 32 + PARTIAL_SUFFIX
 
 
-def lock_project(results: Path) -> None:
-    """Hold this folder until the run ends, and clear away what a killed run has left."""
-    was_killed = any((WORK / "lock").glob("*.json"))
-    presence = Presence(WORK / "lock")
-    at_end(presence.release)
-    if others := presence.others(say):
-        raise GenomillError(f"another run is using this folder ({others[0]}); wait for it to end")
+def lock_project() -> None:
+    """Hold this folder until the run ends, and clear away a killed run's working files."""
+    _hold(WORK / "lock", "this folder")
     shutil.rmtree(RUNS, ignore_errors=True)
     at_end(lambda: shutil.rmtree(RUNS, ignore_errors=True))
+
+
+def lock_results(results: Path) -> None:
+    """The same for the results, which runs in different folders may share."""
+    lock = results / ".lock"
+    was_killed = lock.exists()
+    if not results.exists():
+        at_end(results.rmdir)  # if the run has written nothing
+    at_end(lock.rmdir)
+    _hold(lock, f"the results folder {results}")
     if was_killed:
         for partial in [*results.rglob(_PARTIAL)]:
             if partial.is_file() or partial.is_symlink():
                 partial.unlink(missing_ok=True)
+
+
+def _hold(lock: Path, what: str) -> None:
+    presence = Presence(lock)
+    at_end(presence.release)
+    if others := presence.others(say):
+        raise GenomillError(f"another run is using {what} ({others[0]}); wait for it to end")

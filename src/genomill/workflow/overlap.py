@@ -1,47 +1,75 @@
 """Keep a task from replacing or removing an earlier result that is now its own input."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from genomill.errors import SettingsError
 from genomill.io.discovery import InputFile
-from genomill.workflow.receipts import Receipt
+from genomill.steps.tasks import Task
+from genomill.workflow.receipts import earlier_files
+
+Part = TypeVar("Part")
 
 
-def input_files(inputs: Any) -> Iterator[InputFile]:
-    """Those anywhere within a task's `inputs`."""
-    if isinstance(inputs, InputFile):
-        yield inputs
-    elif isinstance(inputs, list | tuple):
-        for part in inputs:
-            yield from input_files(part)
-    elif isinstance(inputs, Mapping):
-        yield from input_files(list(inputs.values()))
-    elif is_dataclass(inputs):
-        yield from input_files([getattr(inputs, field.name) for field in fields(inputs)])
+def files_read_by(task: Task) -> list[InputFile]:
+    """Its listed inputs, and the files that its settings name, such as a sheet."""
+    named = map(os.path.expanduser, _parts(task.settings, str))
+    return [*_parts(task.inputs, InputFile), *map(InputFile.at, filter(os.path.isfile, named))]
 
 
-def refuse_own_results(files: list[InputFile], receipt: Receipt, results: Path) -> None:
-    """A file counts if it is one of the receipt's, or a link that ends at one."""
+def refuse_own_results(task: Task, files: Iterable[InputFile], results: Path) -> None:
+    """`files` are read by the task or by those that it needs."""
+    doomed = earlier_files(results, task.name)
+    doomed += [path for pattern in task.overwrites for path in results.glob(pattern)]
+    for file, _ in results_among(files, doomed):
+        raise SettingsError(
+            f"{file.path}: lies among the results of {task.name}, which would now replace or "
+            "remove its own input; move it, or choose another results folder (-o)"
+        )
+
+
+def results_among(
+    files: Iterable[InputFile], results: Iterable[Path]
+) -> Iterator[tuple[InputFile, Path]]:
+    """Each file that is one of these results, or a link that leads through one, with that one."""
     real_folder = cache(os.path.realpath)
 
     def place(path: str | Path) -> tuple[str, str]:
         folder, name = os.path.split(path)
         return real_folder(folder), name
 
-    places = {place(results / name) for name in receipt.files}
-    # These spare nearly every input a request to the file server.
-    names = {name for _, name in places}
-    states = {tuple(state) for state in receipt.files.values() if state}
-    for file in files:
-        is_named = os.path.basename(file.path) in names and place(file.path) in places
-        is_alike = (file.size, file.mtime_ns) in states
-        if is_named or (is_alike and place(os.path.realpath(file.path)) in places):
-            raise SettingsError(
-                f"{file.path}: {receipt.task} wrote this, and would now replace or remove "
-                "its own input; move it, or choose another results folder (-o)"
-            )
+    places, states = {}, set()
+    for result in results:
+        with suppress(OSError):
+            status = result.stat()
+            places[place(result)] = result
+            states.add((status.st_size, status.st_mtime_ns))
+    for file in files if places else ():
+        # This spares nearly every input a request to the file server.
+        if (file.size, file.mtime_ns) in states:
+            steps = map(place, _link_chain(file.path))
+            yield from ((file, places[step]) for step in steps if step in places)
+
+
+def _link_chain(path: str) -> Iterator[str]:
+    yield path
+    while os.path.islink(path):
+        yield (path := os.path.join(os.path.dirname(path), os.readlink(path)))
+
+
+def _parts(value: Any, kind: type[Part]) -> Iterator[Part]:
+    """Those of this kind, anywhere within `value`."""
+    if isinstance(value, kind):
+        yield value
+    elif isinstance(value, list | tuple):
+        for part in value:
+            yield from _parts(part, kind)
+    elif isinstance(value, Mapping):
+        yield from _parts(list(value.values()), kind)
+    elif is_dataclass(value):
+        yield from _parts([getattr(value, field.name) for field in fields(value)], kind)

@@ -1,7 +1,13 @@
-"""A receipt says which inputs a task's results came from, and which files they are."""
+"""A receipt says which inputs a task's results came from, and which files they are.
+
+While a task is being redone, its earlier receipt and files lie in the folder `outdated`, which is
+laid out like the results. So a run that fails or is killed leaves none of them looking current.
+"""
 
 import json
 import os
+import shutil
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -13,6 +19,7 @@ from genomill.digests import digest_of
 from genomill.io.atomic import write_atomically
 from genomill.steps.tasks import Outcome, Task
 
+OUTDATED = "outdated"
 _FOLDER = ".receipts"
 
 
@@ -56,8 +63,28 @@ def is_newer_than_receipts(file: Path) -> bool:
     return False
 
 
-def issue_receipt(results: Path, task: Task, key: str, outcome: Outcome) -> Receipt:
-    """Record an outcome, and remove what the task wrote last time but not now."""
+def earlier_files(results: Path, task: str) -> list[Path]:
+    """Every place where a file of the task's last finished run may be."""
+    receipt = receipt_of(results, task) or receipt_of(results / OUTDATED, task)
+    names = receipt.files if receipt else ()
+    return [folder / name for folder in (results, results / OUTDATED) for name in names]
+
+
+def mark_outdated(results: Path, receipt: Receipt, spared: Container[Path]) -> None:
+    """The receipt moves last, so that the next run finishes what a killed one began."""
+    names = [*receipt.files, _path(Path(), receipt.task)]
+    for name in names:
+        if os.path.lexists(results / name) and results / name not in spared:
+            (results / OUTDATED / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(results / name, results / OUTDATED / name)
+            _remove_empty_folders(results, name)
+
+
+def issue_receipt(results: Path, task: Task, key: str, outcome: Outcome) -> list[Path]:
+    """Record an outcome and remove the earlier results, but for those that the user has changed.
+
+    Returns these, which stay in `outdated`.
+    """
     receipt = Receipt(
         task=task.name,
         key=key,
@@ -68,14 +95,22 @@ def issue_receipt(results: Path, task: Task, key: str, outcome: Outcome) -> Rece
         report=str(outcome.report.relative_to(results)) if outcome.report else None,
         files={str(file.relative_to(results)): _state(file) for file in outcome.files},
     )
-    if previous := receipt_of(results, task.name):
-        # A file that the user has changed since is theirs now.
-        for name in set(previous.intact_files(results)) - set(receipt.files):
-            (results / name).unlink()
-            with suppress(OSError):
-                (results / name).parent.rmdir()
+    outdated, changed = results / OUTDATED, []
+    if earlier := receipt_of(results, task.name) or receipt_of(outdated, task.name):
+        gone: list[str | Path] = [*set(earlier.intact_files(results)) - set(receipt.files)]
+        gone += [Path(OUTDATED, name) for name in earlier.intact_files(outdated)]
+        for name in [*gone, _path(Path(OUTDATED), task.name)]:
+            (results / name).unlink(missing_ok=True)
+            _remove_empty_folders(results, name)
+        changed = [outdated / name for name in earlier.files if os.path.lexists(outdated / name)]
     write_atomically(_path(results, task.name), json.dumps(asdict(receipt)))
-    return receipt
+    return changed
+
+
+def _remove_empty_folders(results: Path, name: str | Path) -> None:
+    with suppress(OSError):  # at the first that still holds something
+        for folder in Path(name).parents[:-1]:
+            (results / folder).rmdir()
 
 
 def _path(results: Path, task: str) -> Path:

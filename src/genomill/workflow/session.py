@@ -100,6 +100,8 @@ class Session:
 
     def failed(self) -> None:
         stop_timers()
+        if "_agenda" in vars(self):
+            self._agenda.conclude_failure()
         self._failures.tell()
 
     @cached_property
@@ -127,7 +129,7 @@ class Session:
         from genomill.catalog.database import Catalog
         from genomill.steps.context import Context
         from genomill.workflow.agenda import Agenda
-        from genomill.workflow.lock import lock_project
+        from genomill.workflow.lock import lock_project, lock_results
 
         workflow, settings = self._workflow, self.settings
         if workflow.touch:
@@ -137,10 +139,12 @@ class Session:
         cluster_jobs = 0 if workflow.local_exec else int(workflow.nodes or 1)
         # Snakemake has no settings for a run when it only draws the graph or makes environments.
         is_dry = workflow.dryrun or workflow.execution_settings is None
-        context = Context(settings, catalog, self.cores(), cluster_jobs, is_dry)
+        one_line = self.request.settings is not None
+        context = Context(settings, catalog, self.cores(), cluster_jobs, is_dry, one_line)
         if not is_dry:
             workflow.execution_settings.use_threads = True  # also under a user's workflow profile
-            lock_project(settings.results)
+            lock_project()
+            lock_results(settings.results)
             with suppress(ValueError):  # not the main thread
                 signal.signal(signal.SIGINT, self._interrupt)
         # Work in the main process would escape the conda environment that the user asked for.
