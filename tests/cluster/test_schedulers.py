@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 import yaml
@@ -168,6 +169,24 @@ def test_a_failure_is_told_while_other_jobs_still_wait(tmp_path):
         assert "failed: it was cancelled" in run.output
         cluster.remove(*cluster.queued())
         assert run.finish(status=1).count("Error: the job") == 2
+
+
+@pytest.mark.xdist_group("slurm")
+def test_a_job_that_slurm_holds_after_a_failed_launch_is_retried(tmp_path):
+    cluster = Cluster("slurm")
+    project = small_project(tmp_path)
+    project.configure(genomes=GENOMES, cluster={"options": [cluster.hold]})
+    with Running(project, *cluster.command) as run:
+        first = next_job(run, cluster)
+        # A file stands where the node would make the job's folder.
+        (obstacle := Path(os.environ["SLURM_STATE"], f"spool/job{first:0>5}")).touch()
+        cluster.release(first)
+        second = next_job(run, cluster, first)
+        obstacle.unlink(missing_ok=True)
+        cluster.release(second)
+        assert "(launch failed requeued held)" in run.finish()
+    assert first not in cluster.queued()
+    assert project.tables().items() < local_tables().items()
 
 
 @pytest.mark.xdist_group("slurm")

@@ -35,6 +35,9 @@ _SLURM_NEVER_STARTS = re.compile(
     r"PartitionTimeLimit|MaxMemPerLimit|BadConstraints|Invalid(Account|QOS)|(Account|QOS)NotAllowed"
     r"|(QOS|Assoc)M\w+PerJob(Limit)?"
 )
+# Slurm holds a job after a node has failed to launch it. Later versions write "_" for blanks.
+# A hold by the user or an administrator is meant, and is waited out.
+_SLURM_HELD_AFTER_FAILURE = re.compile(r".*requeued[ _]held|JobHoldMaxRequeue")
 
 
 class SchedulerError(GenomillError):
@@ -182,6 +185,10 @@ def _slurm_status(state: str, reason: str = "", name: str = "") -> Status:
         return Status(State.FAILED, f"{_SLURM_ENDS[state]} ({state})", name)
     if state == "PENDING" and _SLURM_NEVER_STARTS.fullmatch(reason):
         return Status(State.STUCK, f"it can never start ({reason}); see `cluster` settings", name)
+    if state == "SPECIAL_EXIT" or (
+        state in ("PENDING", "REQUEUE_HOLD") and _SLURM_HELD_AFTER_FAILURE.fullmatch(reason)
+    ):
+        return Status(State.STUCK, f"Slurm holds it after a failure ({reason})", name)
     return Status(State.ACTIVE, name=name)
 
 
