@@ -10,6 +10,7 @@ import pytest
 from genomill.ani.result import Ani
 from genomill.ani.stored import store_pairs
 from genomill.store.claims import Claim, Claimant, all_claims
+from genomill.store.files import open_store
 from genomill.store.freeing import carry_out, verdicts
 from genomill.store.inventory import damaged_files
 from genomill.store.shards import list_blobs, write_shard
@@ -121,6 +122,20 @@ def test_check_finds_a_file_that_is_cut_short(tmp_path, size):
     h5py.File(tmp_path / f"genomes/{B}.h5", "w").close()  # sound, and not ours
     assert list(damaged_files(tmp_path)) == [name]
     assert files_in(tmp_path) == {f"{name}.damaged", f"genomes/{B}.h5"}
+
+
+def test_listing_and_a_dry_run_leave_a_damaged_file_where_it_is(project):
+    store = project.folder / "store"
+    open_store(store)
+    shard_of(store / "genomes/x", A)
+    (shard,) = store.glob("genomes/x/*")
+    shard.write_bytes(shard.read_bytes().replace(A.encode(), B.encode()))  # in its index
+    before = files_in(store)
+    project.genomill("store", "list")
+    assert f"remove store/genomes/x/{shard.name}\n" in project.genomill("store", "free", "-n")
+    assert files_in(store) == before
+    project.genomill("store", "free")
+    assert files_in(store) == {"genomill-store.json"}
 
 
 def test_only_files_that_genomill_made_are_touched(tmp_path):

@@ -58,21 +58,25 @@ def create_hdf5(path: Path) -> Iterator[h5py.File]:
 
 
 @contextmanager
-def read_hdf5(path: Path) -> Iterator[h5py.File]:
-    """Open a stored file. What HDF5 finds wrong inside the block sets the file aside."""
+def read_hdf5(path: Path, only_look: bool = False) -> Iterator[h5py.File]:
+    """Open a stored file. What HDF5 finds wrong inside the block sets the file aside.
+
+    With `only_look`, damage is the same error, and the file stays.
+    """
     try:
         # Stored files never change, and locks fail on many shared file systems.
         with h5py.File(path, "r", locking=False) as file:
             _check_version(path, int(file.attrs["format_version"]))
             yield file
     except (OSError, KeyError, RuntimeError) as error:
-        if isinstance(error, FileNotFoundError) and _aside(path).exists():
-            raise set_aside(path) from None
-        raise _system_trouble(error, path) or set_aside(path) from error
+        is_aside = isinstance(error, FileNotFoundError) and _aside(path).exists()
+        if not is_aside and (trouble := _system_trouble(error, path)):
+            raise trouble from error
+        raise DamagedStoreError(f"{path}: damaged") if only_look else set_aside(path) from error
 
 
 def is_stored_hdf5(path: Path) -> bool:
-    """Whether `create_hdf5` made this file. Unlike `read_hdf5`, this never moves it."""
+    """Whether `create_hdf5` made this file. This never moves it."""
     with suppress(OSError, KeyError, RuntimeError), h5py.File(path, "r", locking=False) as file:
         return str(file.attrs["creator"]) == _CREATOR
     return False

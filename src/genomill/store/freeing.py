@@ -53,7 +53,7 @@ class _Needs:
 
 
 def verdicts(store: Path, claims: Iterable[Claim]) -> Iterator[Verdict]:
-    """What can be freed of each file. All that is not known to be unneeded stays."""
+    """What can be freed of each file; all not known to be unneeded stays. This only reads."""
     needs = _Needs([claim for claim in claims if not claim.has_lapsed(store)])
     seen: set[PurePath] = set()  # arrays; two projects may have stored one at the same time
     for item in inventory(store):
@@ -68,8 +68,10 @@ def verdicts(store: Path, claims: Iterable[Claim]) -> Iterator[Verdict]:
         elif item.kind is Kind.COHORT:
             yield Verdict(item, item.size)
         else:
-            with suppress(DamagedStoreError):  # it is a leftover from now on
+            try:
                 yield _hdf5_verdict(store, item, needs, seen)
+            except DamagedStoreError:  # no run could use it
+                yield Verdict(item, item.size)
 
 
 def carry_out(store: Path, found: Sequence[Verdict]) -> None:
@@ -102,7 +104,7 @@ def without_runs(store: Path, tell: Callable[[str], None]) -> Iterator[None]:
 
 def _hdf5_verdict(store: Path, item: Item, needs: _Needs, seen: set[PurePath]) -> Verdict:
     folder = PurePath(item.name).parent
-    with read_hdf5(store / item.name) as file:
+    with read_hdf5(store / item.name, only_look=True) as file:
         if "pairs" in file:  # alignments are small and dear, so one of use keeps its file
             pairs = file["pairs"].fields(["a", "b"])[:].tolist()
             is_needed = needs.cover(PurePath("genomes")) or any(
