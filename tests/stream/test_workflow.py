@@ -40,7 +40,8 @@ def names_in(project, table="stream/gc.tsv"):
 
 
 def test_a_project_follows_its_files_and_the_broker(project, settings, genomes):
-    configure(project, settings, {"paths": str(genomes[0].parent), "skip_damaged": True})
+    source = {"paths": str(genomes[0].parent), "skip_damaged": True}
+    configure(project, settings, source, withdraw=True)
     foreign = genomes.pop().rename(project.folder / "foreign.fna")
     project.genomill("run")
     assert IDLE in project.genomill("run")
@@ -68,6 +69,22 @@ def test_a_project_follows_its_files_and_the_broker(project, settings, genomes):
     assert contents(settings) == on_disk(genomes)
 
 
+def test_a_genome_whose_file_has_gone_stays_until_withdrawing_is_asked_for(
+    project, settings, genomes
+):
+    expected, source = on_disk(genomes), {"paths": str(genomes[0].parent)}
+    configure(project, settings, source, agents=[])
+    project.genomill("run")
+    genomes[0].unlink()
+    assert f"still in the topic and the tables: {genomes[0].stem}." in project.genomill("run")
+    assert contents(settings) == expected
+    configure(project, settings, source, agents=[], withdraw=True)
+    project.genomill("stream", "load", genomes[1])
+    assert contents(settings) == expected
+    assert "still in the topic" not in project.genomill("run")
+    assert contents(settings) == on_disk(genomes[1:])
+
+
 def test_ncbi_genomes_are_loaded_and_a_killed_withdrawal_is_finished(project, settings, genomes):
     load(settings, genomes[0])
     with open_repository(settings) as repository:
@@ -92,7 +109,7 @@ def test_a_copy_of_a_project_withdraws_nothing_of_the_original(
     configure(project, settings, {"paths": str(genomes[0])}, agents=[])
     project.genomill("run")
     copy = Project(shutil.copytree(project.folder, tmp_path / "copy"))
-    configure(copy, settings, {"paths": str(genomes[1])}, agents=[])
+    configure(copy, settings, {"paths": str(genomes[1])}, agents=[], withdraw=True)
     copy.genomill("run")
     assert contents(settings) == on_disk(genomes[:2])
 
@@ -105,7 +122,7 @@ def test_what_others_have_loaded_too_is_never_withdrawn(project, settings, genom
     other.genomill("run")
     copies = [shutil.copy(path, project.folder) for path in genomes[:3]]
     for paths in (copies, [str(genomes[3])]):
-        configure(project, settings, {"paths": paths}, agents=[])
+        configure(project, settings, {"paths": paths}, agents=[], withdraw=True)
         project.genomill("run")
     assert contents(settings) == expected | on_disk([genomes[3]])
 
@@ -180,7 +197,7 @@ def test_grid_jobs_give_the_same_tables_and_names_stay_text(
     assert "--force" in project.fails("stream", "export", "out", "007")
     assert changed.read_text() == "mine"
 
-    configure(grid, settings, {"sheet": str(sheet)}, **stream | {"queries": []})
+    configure(grid, settings, {"sheet": str(sheet)}, **stream | {"queries": [], "withdraw": True})
     assert "set `stream.queries`" in grid.fails("run")
     assert len(contents(on_topic(settings, f"{settings.topic}-grid.queries"))) == 1
 

@@ -25,8 +25,8 @@ class StreamSettings(Section):
     """What to compute for every genome in the topic: `gc`, `ani` or `FILE.py:FUNCTION`."""
     queries: list[str] = []
     """Files, folders and globs of the genomes that `ani` compares with the repository."""
-    withdraw: bool = True
-    """Withdraw the genomes and queries that this project alone loaded and no longer lists."""
+    withdraw: bool = False
+    """Delete the genomes and queries that this project alone loaded and no longer finds."""
     replace: bool = False
     """Replace a genome that others loaded from another path, if its content differs."""
     client_properties: Path | None = None

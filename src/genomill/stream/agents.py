@@ -3,6 +3,7 @@
 import importlib.util
 import sys
 import traceback
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -29,9 +30,9 @@ class Agent(Worker):
         self.threads = threads
         self._writer: Writer | None = None
 
+    @abstractmethod
     def analyse(self, genome: Genome, previous: Result | None) -> Any:
         """Anything that JSON can hold. It runs on `threads` threads at once."""
-        raise NotImplementedError
 
     def basis(self, name: str, instruction: bytes) -> str:
         return Entry.decode(name, instruction).digest

@@ -27,7 +27,7 @@ def named_files(paths: Sequence[str], skip: Iterable[Path] = ()) -> dict[str, In
 
 
 def load_instruction(file: InputFile, owner: str | None = None) -> bytes:
-    """`owner` is the project that withdraws the genome once it no longer lists it."""
+    """`owner` is the project that may replace the genome, and withdraw it."""
     state = {"path": os.path.abspath(file.path), "size": file.size, "mtime_ns": file.mtime_ns}
     return encode(state | {"owner": owner})
 

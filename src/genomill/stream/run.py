@@ -1,10 +1,11 @@
 """The `stream` task: load, run the agents, and write results/stream."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from genomill.config.stream import StreamSettings
-from genomill.errors import SettingsError, counted
+from genomill.errors import SettingsError, counted, some_of
 from genomill.genomes.collection import Collection
 from genomill.io.discovery import InputFile
 from genomill.io.tsv import write_tsv
@@ -32,11 +33,13 @@ def stream_steps(
     collection: Collection | None = None,
 ) -> Steps[Outcome]:
     """`settings.topic` is set. Without a collection, the repository must exist."""
-    owner = project_id(context.settings.results) if settings.withdraw else None
+    owner = None if context.one_line else project_id(context.settings.results)
     with open_repository(settings, create=collection is not None) as repository:
         source = repository.queries(create=bool(queries))
-        if "ani" in settings.agents and not queries and not _keeps_any(source, owner):
+        withdrawer = owner if settings.withdraw else None
+        if "ani" in settings.agents and not queries and not _keeps_any(source, withdrawer):
             raise SettingsError("the agent `ani` needs genomes to look for: set `stream.queries`")
+    unlisted: list[str] = []
     if collection is not None:
         files = {
             genome.name: (InputFile.at(genome.path), int(genome.metrics["total_length_0bp"] or 0))
@@ -44,12 +47,17 @@ def stream_steps(
         }
         # Damaged or missing, say: the repository may hold the last good copy of these.
         spared = {row.genome for row in collection.excluded if not row.reason.startswith(_UNWANTED)}
-        yield from load_steps(settings, files, owner, context, spared)
+        unlisted = yield from load_steps(settings, files, owner, context, spared)
     if source is not None:
         sized = {name: (file, _BASES_A_BYTE * file.size) for name, file in queries.items()}
         yield from load_steps(on_topic(settings, source.name), sized, owner, context)
     yield from agent_steps(settings, context)
-    return _publish(settings, queries, context.settings.results)
+    outcome = _publish(settings, queries, context.settings.results)
+    note = (
+        f"No longer among the inputs, but still in the topic and the tables: {some_of(unlisted)}. "
+        "`genomill stream withdraw` or `stream.withdraw: true` removes them."
+    )
+    return replace(outcome, summary=[*outcome.summary, note]) if unlisted else outcome
 
 
 def _keeps_any(repository: Repository | None, owner: str | None) -> bool:

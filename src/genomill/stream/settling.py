@@ -36,8 +36,11 @@ def load_steps(
     owner: str | None,
     context: Context,
     spared: Collection[str] = (),
-) -> Steps[None]:
-    """Load these files, each with its number of bases, and withdraw the owner's other genomes."""
+) -> Steps[list[str]]:
+    """Load these files, each with its number of bases.
+
+    The owner's other genomes are withdrawn if the settings say so, and otherwise returned.
+    """
     if not settings.replace:
         yield from _clash_steps(settings, files, owner, context)
     with open_repository(settings, create=True) as repository:
@@ -48,9 +51,10 @@ def load_steps(
             name: load_instruction(file, None if name in shared else owner)
             for name, (file, _) in files.items()
         }
-        for name, instruction in standing.items():
-            if owner and owner_in(instruction) == owner and name not in spared:
-                wanted.setdefault(name, WITHDRAWAL)
+        own = (name for name, order in standing.items() if owner and owner_in(order) == owner)
+        unlisted = [name for name in own if name not in files and name not in spared]
+        if settings.withdraw:
+            wanted, unlisted = wanted | dict.fromkeys(unlisted, WITHDRAWAL), []
         # A withdrawal has no owner, and the run that sent it may have been killed.
         wanted = {n: WITHDRAWAL for n in progress.waiting if standing.get(n) == WITHDRAWAL} | wanted
         news = {n: i for n, i in wanted.items() if standing.get(n) != i or n in progress.failed}
@@ -58,7 +62,7 @@ def load_steps(
         partitions = repository.partitions
     due = [name for name in wanted if name in news or name not in progress.done]
     if not due:
-        return
+        return unlisted
     sizes = [files[name][1] / 1e6 for name in due if name in files]
     leaving = f", withdrawing {len(due) - len(sizes):,}" if len(due) > len(sizes) else ""
     say(f"Loading {counted(len(sizes), 'genome')} into the topic {settings.topic}{leaving}")
@@ -73,6 +77,7 @@ def load_steps(
     progress._replace(failed=failed).raise_failures("the loader")
     if overtaken := [name for name in progress.waiting if name in wanted]:
         raise GenomillError(f"another client is loading {some_of(overtaken)} too; run again")
+    return unlisted
 
 
 def _clash_steps(
