@@ -14,6 +14,7 @@ import sqlalchemy as sa
 from pydantic import SecretStr
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError, OperationalError
 
+from genomill.catalog.models import Base
 from genomill.errors import GenomillError, SettingsError
 
 FORMAT_VERSION = 1  # the newest revision in migrations/versions
@@ -116,7 +117,10 @@ class Catalog:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
         elif not connection.scalar(sa.select(sa.func.get_lock("genomill.tables", _LOCK_SECONDS))):
             raise GenomillError(f"the catalogue {self}: another run is still making its tables")
-        if self._version(connection) < FORMAT_VERSION:
+        version = self._version(connection)
+        if self._is_sqlite and not sa.inspect(connection).get_table_names():
+            _create_tables(connection)
+        elif version < FORMAT_VERSION:
             from alembic import command
             from alembic.config import Config
 
@@ -137,6 +141,15 @@ class Catalog:
                 f"to version {FORMAT_VERSION}; upgrade genomill"
             )
         return int(version)
+
+
+def _create_tables(connection: sa.Connection) -> None:
+    """What the migrations would make, without the tenth of a second that Alembic takes to load."""
+    Base.metadata.create_all(connection)
+    column = sa.Column("version_num", sa.String(32))
+    key = sa.PrimaryKeyConstraint(column, name="alembic_version_pkc")
+    (versions := sa.Table("alembic_version", sa.MetaData(), column, key)).create(connection)
+    connection.execute(versions.insert().values(version_num=str(FORMAT_VERSION)))
 
 
 def _parse(text: str) -> sa.URL:
