@@ -8,6 +8,7 @@
 # Jobs are killed when they pass their memory. The partition "brief" allows 5 minutes.
 # ACCOUNTING=0 leaves out slurmdbd and its database (no sacct).
 set -euo pipefail
+source "$(dirname "$0")/common.sh"
 cmd=${1:?usage: $0 start [DIR] | run DIR CMD... | stop DIR}
 [[ $cmd == start ]] || : "${2:?DIR is required}"
 dir=$(realpath -m "${2:-$(mktemp -d)}")
@@ -17,23 +18,9 @@ conf=$dir/slurm.conf
 # not do: a job's environment may lack it.
 enter=(nsenter --net="/run/netns/$ns" unshare --mount sh -c 'mount --bind "$0" /etc/slurm && exec "$@"' "$dir")
 
-install_packages() {
-    [[ $(dpkg-query -W -f='${db:Status-Status}\n' "$@" 2>/dev/null | grep -cx installed) == "$#" ]] && return
-    apt-get -qq update
-    DEBIAN_FRONTEND=noninteractive apt-get -o DPkg::Lock::Timeout=900 -qq -y --no-install-recommends install "$@"
-}
 inside() { "${enter[@]}" "$@"; }
-daemon() { # NAME CMD...: the command must stay in the foreground
-    inside setsid -f sh -c 'echo $$ >"$0"; exec "$@"' "$dir/$1.pid" "${@:2}" </dev/null >"$dir/$1.log" 2>&1
-}
-alive() { [[ /proc/$(cat "$dir/$1.pid" 2>/dev/null || echo none)/ns/net -ef /run/netns/$ns ]]; }
-retry() {
-    for _ in {1..150}; do "$@" &>/dev/null && return; sleep 0.2; done
-    echo "timed out: $*; see $dir/*.log" >&2; return 1
-}
 node_up() { [[ $(inside sinfo -h -o %t) =~ ^(idle|mix|alloc)$ ]]; }
 no_jobs() { [[ -z $(inside squeue -h) ]]; }
-gone() { ! alive "$1"; }
 
 stop() {
     [[ -e /run/netns/$ns ]] || return 0
@@ -113,8 +100,8 @@ CONF
 
 case $cmd in
 start)
-    install_packages slurmctld slurmd slurm-client munge iproute2 >&2
-    [[ ${ACCOUNTING:-1} != 1 ]] || install_packages slurmdbd mariadb-server >&2
+    apt_install slurmctld slurmd slurm-client munge iproute2 >&2
+    [[ ${ACCOUNTING:-1} != 1 ]] || apt_install slurmdbd mariadb-server >&2
     if ! alive slurmd; then stop; trap stop EXIT; start >&2; trap - EXIT; fi
     printf 'export SLURM_STATE=%q\n' "$dir"
     ;;
