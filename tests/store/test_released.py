@@ -1,0 +1,53 @@
+"""A store and a catalogue of a released genomill open whole, and are reused."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support import read_tsv
+
+ARCHIVES = sorted(Path(__file__).with_name("released").glob("*.tar.xz"))  # see make_released.py
+# Between them, these are computed from every kind of stored file.
+TABLES = [
+    "genomes/metrics.tsv",
+    *(f"dereplicate/{run}/clusters.tsv" for run in ("sketches", "bitmaps", "sets")),
+    "ani/pairs.tsv",
+    "metagenomes/cosine.logarithmic.tsv",
+    "nanopore/summary.tsv",
+    "variants/sample_qc.tsv",
+    "variants/variant_qc.tsv",
+]
+
+
+def stored_files(project):
+    files = project.folder.glob("store/[!.]*/**/*")
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files if path.is_file()}
+
+
+def assert_holds(new, old):
+    """A later release may add columns."""
+    assert old
+    assert [{column: row[column] for column in old[0]} for row in new] == old
+
+
+def test_there_is_an_archive():
+    assert ARCHIVES
+
+
+@pytest.mark.parametrize("archive", ARCHIVES, ids=lambda path: path.name)
+def test_a_released_project_goes_on(archive, project):
+    project.call("tar", "-xf", archive)
+    stored, tables = stored_files(project), {name: project.table(name) for name in TABLES}
+    for export in project.folder.glob("exports/*.tsv"):
+        project.genomill("catalog", export.stem, "-o", "now.tsv")
+        assert_holds(read_tsv(project.folder / "now.tsv"), read_tsv(export))
+    assert "No damage" in project.genomill("store", "check")
+    project.genomill("store", "free")  # the claims are understood, or this would empty it
+    assert stored_files(project) == stored
+
+    for name in TABLES:
+        (project.results / name).unlink()
+    assert "Reading" not in project.genomill("run")
+    assert stored_files(project) == stored
+    for name, old in tables.items():
+        assert_holds(project.table(name), old)
