@@ -34,7 +34,8 @@ AGENTS = (1, 2, 4)
 
 
 @contextmanager
-def broker() -> Iterator[dict[str, str]]:
+def broker(prefix: Command = ()) -> Iterator[dict[str, str]]:
+    """`prefix` goes before its start, to put it into the network of a test cluster."""
     environment = os.environ | {
         "KAFKA_BROKERS": "1",
         "KAFKA_JAVA_OPTIONS": " ".join([*JAVA, "-Xms1G", "-Xmx1G"]),
@@ -42,7 +43,8 @@ def broker() -> Iterator[dict[str, str]]:
     }
     with empty_folder() as folder:
         try:
-            lines = subprocess.check_output([SERVICE, "start", folder], env=environment, text=True)
+            start = [*prefix, SERVICE, "start", folder]
+            lines = subprocess.check_output(start, env=environment, text=True)
             yield dict(word.split("=", 1) for word in shlex.split(lines) if word != "export")
         finally:
             subprocess.run([SERVICE, "stop", folder], check=True)
