@@ -14,7 +14,8 @@ ended() { ! running "$1"; }
 
 # A scheduler's daemons, by their names. The script sets $ns and defines `inside`.
 daemon() { # NAME COMMAND...: the command must stay in the foreground
-    inside setsid -f sh -c 'echo $$ >"$0"; exec "$@"' "$dir/$1.pid" "${@:2}" </dev/null >"$dir/$1.log" 2>&1
+    inside setsid -f sh -c 'ulimit -c 0; echo $$ >"$0"; exec "$@"' "$dir/$1.pid" "${@:2}" \
+        </dev/null >"$dir/$1.log" 2>&1
 }
 alive() { [[ /proc/$(cat "$dir/$1.pid" 2>/dev/null || echo none)/ns/net -ef /run/netns/$ns ]]; }
 gone() { ! alive "$1"; }

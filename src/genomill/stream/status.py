@@ -9,7 +9,7 @@ from confluent_kafka import ConsumerGroupTopicPartitions, TopicPartition
 from genomill.config.stream import BUILT_IN_AGENTS, agent_name
 from genomill.errors import GenomillError, counted
 from genomill.stream import loader
-from genomill.stream.agents import Agent
+from genomill.stream.agents import FunctionAgent
 from genomill.stream.group import members_of
 from genomill.stream.repository import INDEX, LOAD, RESULTS, Repository
 from genomill.stream.running import make_worker
@@ -71,7 +71,7 @@ def observe(repository: Repository, agent: str) -> Worker:
         raise GenomillError(f"the agent {agent} has not run on the topic {repository.name}")
     if agent in (loader.NAME, *BUILT_IN_AGENTS):
         return make_worker(repository, agent)
-    worker = Agent(repository, agent, program="")
+    worker = FunctionAgent(repository, agent, lambda _genome: None, version="")  # never run
     versions = Counter(result.version for result in worker.results.everything().values())
     worker.program = max(versions, key=versions.__getitem__, default="")
     return worker

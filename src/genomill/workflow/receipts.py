@@ -72,8 +72,7 @@ def earlier_files(results: Path, task: str) -> list[Path]:
 
 def mark_outdated(results: Path, receipt: Receipt, spared: Container[Path]) -> None:
     """The receipt moves last, so that the next run finishes what a killed one began."""
-    names = [*receipt.files, _path(Path(), receipt.task)]
-    for name in names:
+    for name in [*map(Path, receipt.files), _path(Path(), receipt.task)]:
         if os.path.lexists(results / name) and results / name not in spared:
             (results / OUTDATED / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(results / name, results / OUTDATED / name)
@@ -97,7 +96,7 @@ def issue_receipt(results: Path, task: Task, key: str, outcome: Outcome) -> list
     )
     outdated, changed = results / OUTDATED, []
     if earlier := receipt_of(results, task.name) or receipt_of(outdated, task.name):
-        gone: list[str | Path] = [*set(earlier.intact_files(results)) - set(receipt.files)]
+        gone = [Path(name) for name in earlier.intact_files(results) if name not in receipt.files]
         gone += [Path(OUTDATED, name) for name in earlier.intact_files(outdated)]
         for name in [*gone, _path(Path(OUTDATED), task.name)]:
             (results / name).unlink(missing_ok=True)
@@ -107,9 +106,9 @@ def issue_receipt(results: Path, task: Task, key: str, outcome: Outcome) -> list
     return changed
 
 
-def _remove_empty_folders(results: Path, name: str | Path) -> None:
+def _remove_empty_folders(results: Path, name: Path) -> None:
     with suppress(OSError):  # at the first that still holds something
-        for folder in Path(name).parents[:-1]:
+        for folder in name.parents[:-1]:
             (results / folder).rmdir()
 
 
