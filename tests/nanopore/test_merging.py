@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.nanopore_data import write_bam
 from genomill.errors import GenomillError
-from genomill.nanopore import analysis, lots, scanning, surveys
+from genomill.nanopore import analysis, lots, surveying, surveys
 from genomill.nanopore.readers import bam, fast5, fastq, summary
 from genomill.nanopore.simulate import write_fast5, write_fastq
 from genomill.store.files import DamagedStoreError
@@ -35,13 +35,13 @@ def cut_finely(monkeypatch):
 @pytest.fixture
 def surveyed(monkeypatch):
     """The names of the files that have been surveyed."""
-    names, survey = [], scanning._survey
+    names, survey = [], surveying._survey
 
-    def noting(lot, *others):
-        names.extend(os.path.basename(file.path) for file in lot.files)
-        return survey(lot, *others)
+    def noting(surveyor, *others):
+        names.extend(os.path.basename(file.path) for file in surveyor.lot.files)
+        return survey(surveyor, *others)
 
-    monkeypatch.setattr(scanning, "_survey", noting)
+    monkeypatch.setattr(surveying, "_survey", noting)
     return names
 
 
@@ -263,3 +263,33 @@ def test_reads_that_cannot_be_extracted_are_mentioned(tmp_path):
 def test_a_run_of_duplex_parents_alone_says_so(tmp_path):
     path = write_bam(tmp_path / "a.bam", some_reads(2), "run", lambda _: [("dx", -1)])
     assert "run: only the parents of duplex reads; from BAM." in analysed(tmp_path, path).said
+
+
+def test_fastq_taken_from_files_without_read_ids_is_a_repeat_beside_them(tmp_path):
+    oldest = shared_data("nanopore", "fast5", "hpg_pore")
+    alone = analysed(tmp_path / "alone", oldest, extract=["fastq"])
+    copies = shutil.copytree(alone.folder, tmp_path / "copies")
+    namesake = replace(some_reads(1)[0], id="channel_12_read_20")
+    (copies / "other.fastq").write_bytes(b"@%s\n%s\n+\n%s\n" % (
+        namesake.id.encode(), namesake.sequence, namesake.quality
+    ))  # fmt: skip
+    both = analysed(tmp_path / "both", oldest, copies, extract=["fastq"])
+    *same, other = both.table("summary.tsv")[::-1]
+    assert same[::-1] == alone.table("summary.tsv")
+    assert (other["run"], other["reads"]) == ("unknown", "1")
+    records = sum(alone.counts().values())
+    listed = {(r["source"], int(r["records"]), int(r["used"])) for r in both.table("sources.tsv")}
+    assert listed == {("FAST5", records, records), ("FASTQ", records, 0), ("FASTQ", 1, 1)}
+    assert sum(int(row["reads"]) for row in both.table("extracted.tsv")) == records + 1
+
+
+def test_a_survey_by_an_earlier_reader_is_made_anew(tmp_path, monkeypatch, surveyed):
+    reads = some_reads(4)
+    write_fast5(tmp_path / "in/a.fast5", reads[:2])
+    write_fastq(tmp_path / "in/b.fastq", reads[2:])
+    with monkeypatch.context() as earlier:
+        earlier.setattr(surveys, "_REVISIONS", {})
+        analysed(tmp_path, tmp_path / "in")
+    for _ in range(2):
+        assert_describes(analysed(tmp_path, tmp_path / "in").summary(), reads)
+    assert surveyed == ["b.fastq", "a.fast5", "a.fast5"]

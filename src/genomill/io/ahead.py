@@ -13,7 +13,7 @@ import numpy as np
 from isal import igzip, isal_zlib
 
 from genomill.io.bgzf import inflate_range
-from genomill.io.compressed import BGZF_END, is_bgzf, open_input
+from genomill.io.compressed import GZIP_MAGIC, is_bgzf, open_input
 
 _PIECE_BYTES = 1 << 21
 _PIECES_AHEAD = 6
@@ -32,13 +32,13 @@ def open_ahead(path: str | Path, threads: int) -> Iterator[BufferedIOBase]:
             head = raw.peek(16)
             if is_bgzf(head):
                 pieces = _inflated(path, threads)
-            elif head.startswith(BGZF_END[:2]):
+            elif head.startswith(GZIP_MAGIC):
                 # The reader behind igzip.open: unlike that, it writes straight into its target.
                 pieces = _read_ahead(isal_zlib._GzipReader(raw, igzip.READ_BUFFER_SIZE))
             else:
                 pieces = _read_ahead(stream)
             with closing(pieces):
-                yield _Joined(pieces)
+                yield Joined(pieces)
 
 
 def _inflated(path: str | Path, threads: int) -> _Pieces:
@@ -59,8 +59,10 @@ def _read_ahead(stream: Any) -> _Pieces:
             pending.append(thread.submit(fill, buffer))
 
 
-class _Joined(BufferedIOBase):
-    def __init__(self, pieces: _Pieces) -> None:
+class Joined(BufferedIOBase):
+    """Pieces of text as one stream."""
+
+    def __init__(self, pieces: Iterator[bytes | memoryview | bytearray]) -> None:
         self._pieces = filter(None, pieces)
         self._rest = memoryview(b"")
 

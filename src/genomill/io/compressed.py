@@ -21,6 +21,7 @@ else:
     from backports import zstd
 
 COMPRESSION_SUFFIXES = (".gz", ".bgz", ".gzip", ".bz2", ".xz", ".zst", ".zstd")
+GZIP_MAGIC = b"\x1f\x8b"
 BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
 
@@ -35,7 +36,7 @@ def _to_the_end(opener: Callable[[BufferedReader], Any], raw: BufferedReader) ->
 
 
 _OPENERS: dict[bytes, Callable[[BufferedReader], Any]] = {
-    b"\x1f\x8b": igzip.open,
+    GZIP_MAGIC: igzip.open,
     b"BZh": partial(_to_the_end, bz2.open),
     b"\xfd7zXZ\x00": partial(_to_the_end, lzma.open),
     b"\x28\xb5\x2f\xfd": zstd.open,

@@ -26,6 +26,8 @@ _CLASSES[list(b"ACGTUNRYSWKMBDHVXacgtunryswkmbdhvx.")] = _LETTER  # early Illumi
 _CLASSES[list(b" \t\r\n")] = _BLANK
 _FULL, _INCOMPLETE, _NO_HEADER, _BAD_BASE, _BAD_QUALITY, _UNEQUAL = range(6)
 
+Opener = Callable[[str | Path], AbstractContextManager[BufferedIOBase]]
+
 
 @dataclass(frozen=True)
 class ReadBlock:
@@ -63,7 +65,7 @@ def read_blocks(
     path: str | Path,
     buffer_bytes: int = BUFFER_BYTES,
     max_record_bytes: int = MAX_RECORD_BYTES,
-    opener: Callable[[str | Path], AbstractContextManager[BufferedIOBase]] = open_input,
+    opener: Opener = open_input,
 ) -> Generator[ReadBlock]:
     """Every record of a FASTQ or FASTA file, compressed or not. An empty file gives no block.
 
@@ -149,9 +151,9 @@ def _explain(status: int, symbol: str, marker: int) -> str:
 def _line_end(text: Array, position: int) -> int:
     while True:
         ends = equal_mask(text, position, u8(_LF)) | equal_mask(text, position, u8(_CR))
-        position += int(trailing_zeros(ends))
         if ends:
-            return position
+            return position + int(trailing_zeros(ends))
+        position += VECTOR_BYTES  # a constant step lets the next load start early
 
 
 @inline
@@ -160,20 +162,22 @@ def _letters_end(text: Array, position: int, classes: Array) -> int:
         usual = u64(0)
         for letter in (65, 67, 71, 84, 78, 97, 99, 103, 116):  # ACGTNacgt
             usual |= equal_mask(text, position, u8(letter))
+        if not ~usual:
+            position += VECTOR_BYTES
+            continue
         position += int(trailing_zeros(~usual))
-        if ~usual:
-            if classes[text[u64(position)]] != _LETTER:
-                return position
-            position += 1
+        if classes[text[u64(position)]] != _LETTER:
+            return position
+        position += 1
 
 
 @inline
 def _printable_end(text: Array, position: int) -> int:
     while True:
         others = ~greater_mask(text, position, u8(32)) | greater_mask(text, position, u8(126))
-        position += int(trailing_zeros(others))
         if others:
-            return position
+            return position + int(trailing_zeros(others))
+        position += VECTOR_BYTES
 
 
 @inline

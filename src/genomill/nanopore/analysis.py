@@ -14,7 +14,7 @@ from genomill.compute.threads import even_ranges
 from genomill.config.nanopore import NanoporeSettings
 from genomill.errors import GenomillError
 from genomill.io.discovery import InputFile
-from genomill.nanopore.extraction import Piece
+from genomill.nanopore.extraction import Pieces
 from genomill.nanopore.histograms import Tally
 from genomill.nanopore.labels import Labels, TooManyLabelsError
 from genomill.nanopore.lots import (
@@ -27,7 +27,7 @@ from genomill.nanopore.lots import (
 )
 from genomill.nanopore.merging import Merge, Part, Rulings, merge_ranges
 from genomill.nanopore.naming import EMPTY, refuse_damaged
-from genomill.nanopore.scanning import Scan, rescan_lot
+from genomill.nanopore.scanning import Scan, joined, rescan_lot
 from genomill.nanopore.sources import Source, source_of
 from genomill.nanopore.surveys import BUCKETS, Group, survey_path
 from genomill.steps.context import Context
@@ -43,7 +43,7 @@ _MERGE_SECONDS_A_ROW = 1e-6
 class Analysis:
     tally: Tally
     profiles: dict[Group, Array]
-    pieces: dict[tuple[Group, str], list[Piece]]  # in the order of their input files
+    pieces: Pieces  # in the order of their input files
     facts: dict[str, dict[str, str]]  # by run
     sources: Counter[tuple[str, Source, bool]]  # records, by whether they were used
     file_counts: dict[Source, int]
@@ -70,13 +70,7 @@ def analyse(
     parts = _parts(surveyed, ranks, labels, context.settings.store)
     merge = yield from _merged(parts, surveyed, labels, settings, context, scratch)
     scans = yield from _scans(surveyed, merge, labels.names("run"), settings, context, scratch)
-    profiles: dict[Group, Array] = {}
-    pieces: dict[tuple[Group, str], list[Piece]] = {}
-    for scan in scans:
-        for group, profile in scan.profiles.items():
-            profiles[group] = profiles.get(group, 0) + profile
-        for key, piece in scan.pieces.items():
-            pieces.setdefault(key, []).append(piece)
+    profiles, pieces = joined(scans)
     return Analysis(
         tally=merge.tally,
         profiles=profiles,

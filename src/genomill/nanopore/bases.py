@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from genomill.compute.arrays import Array, i64, u64
+from genomill.compute.arrays import Array, u8, u64
+from genomill.compute.intrinsics import VECTOR_BYTES, equal_mask, load_word, popcount
 from genomill.compute.jit import inline, kernel
 from genomill.io.reads import ReadBlock
 from genomill.nanopore.rows import POSITION_EDGES, PROFILE_SHAPE, Rating, errors_at
 
 NO_QUALITIES = -1  # as a read's quality start
-_LANE = 0xFFFF  # one addition counts a base into its own 16 bits of a word
-_LETTERS = np.zeros(256, np.uint64)
-for _lane, _spellings in enumerate((b"Aa", b"Cc", b"Gg", b"TtUu")):
-    _LETTERS[list(_spellings)] = 1 << (16 * _lane)
+_A, _C, _G, _T, _U = b"ACGTU"
+_PAIR = np.uint64(0xFFFF)
 _ERRORS = errors_at(np.maximum(np.arange(256) - 33, 0))
+_PAIR_ERRORS = (_ERRORS[:, None] + _ERRORS).ravel()  # halves the look-ups
 _LF, _PLUS, _FASTA, _FASTQ = b"\n+>@"
 
 
@@ -27,7 +27,7 @@ def count_bases(block: ReadBlock, rows: Array, groups: Array, group_count: int) 
     profiles = np.zeros((group_count, *PROFILE_SHAPE), np.int64)
     sums = np.zeros((len(block), 5), np.int64)
     qualities = quality_starts(block)
-    tables = POSITION_EDGES, _LETTERS, _ERRORS
+    tables = POSITION_EDGES, _ERRORS, _PAIR_ERRORS
     _count(block.text, block.starts, block.lengths, qualities, groups, *tables, profiles, sums)
     rows["acgt"], rows["errors"] = sums[:, :4], sums[:, 4]
     rows["rating"] = ((qualities != NO_QUALITIES) & (block.lengths > 0)) * Rating.RECOMPUTED
@@ -42,33 +42,61 @@ def _count(
     qualities: Array,
     groups: Array,
     edges: Array,
-    letters: Array,
     errors: Array,
+    pair_errors: Array,
     profiles: Array,
     sums: Array,
 ) -> None:
     for row in range(len(starts)):
-        profile, length, rated = profiles[groups[row]], lengths[row], qualities[row] >= 0
-        bases, scores = u64(starts[row]), u64(qualities[row] if rated else starts[row])
-        position = place = 0
+        profile, length, start = profiles[groups[row]], lengths[row], starts[row]
+        rated = qualities[row] != NO_QUALITIES
+        all_a = all_c = all_g = all_t = all_errors = position = 0
+        place = u64(0)
         while position < length:
-            stop = min(edges[place + 1], length, position + _LANE)
-            lanes, error = u64(0), 0
-            for offset in range(u64(position), u64(stop)):
-                lanes += letters[text[bases + offset]]
-                error += errors[text[scores + offset]]
-            for letter in range(4):
-                count = i64(lanes >> u64(16 * letter)) & _LANE
-                profile[place, letter] += count
-                sums[row, letter] += count
-            profile[place, 4] += stop - position
+            size, counts = min(edges[place + u64(1)], length) - position, profile[place]
+            a, c, g, t = _letters_in(text, start + position, size)
+            all_a, all_c, all_g, all_t = all_a + a, all_c + c, all_g + g, all_t + t
+            error = 0
             if rated:
-                profile[place, 5] += stop - position
-                profile[place, 6] += error >> 32
-                profile[place, 7] += error & 0xFFFFFFFF
-                sums[row, 4] += error
-            place += stop == edges[place + 1]
-            position = stop
+                error = _errors_in(text, qualities[row] + position, size, errors, pair_errors)
+            found = a, c, g, t, size, size * rated, error >> 32, error & 0xFFFFFFFF
+            for column in range(8):
+                counts[column] += found[column]
+            position, place, all_errors = position + size, place + u64(1), all_errors + error
+        totals = all_a, all_c, all_g, all_t, all_errors
+        for column in range(5):
+            sums[row, column] = totals[column]
+
+
+@inline
+def _either_case(text: Array, at: int, letter: int) -> int:
+    found: int = equal_mask(text, at, u8(letter)) | equal_mask(text, at, u8(letter + 32))
+    return found
+
+
+@inline
+def _letters_in(text: Array, start: int, size: int) -> tuple[int, int, int, int]:
+    a = c = g = t = 0
+    for at in range(start, start + size, VECTOR_BYTES):
+        inside = ~u64(0) >> u64(max(at + VECTOR_BYTES - start - size, 0))
+        a += popcount(_either_case(text, at, _A) & inside)
+        c += popcount(_either_case(text, at, _C) & inside)
+        g += popcount(_either_case(text, at, _G) & inside)
+        t += popcount((_either_case(text, at, _T) | _either_case(text, at, _U)) & inside)
+    return a, c, g, t
+
+
+@inline
+def _errors_in(text: Array, start: int, size: int, errors: Array, pair_errors: Array) -> int:
+    total, at = 0, start
+    # The second test never fails. It keeps LLVM from gathering vectors, which is slower.
+    while at + 8 <= start + size and total >= 0:
+        word, at = load_word(text, at), at + 8
+        low = pair_errors[word & _PAIR] + pair_errors[word >> u64(16) & _PAIR]
+        total += low + pair_errors[word >> u64(32) & _PAIR] + pair_errors[word >> u64(48)]
+    for place in range(at, start + size):
+        total += errors[text[u64(place)]]
+    return total
 
 
 def format_records(block: ReadBlock, chosen: Array, with_qualities: bool) -> Array:

@@ -19,9 +19,12 @@ if TYPE_CHECKING:
 
 @dataclass
 class Piece:
-    path: Path
+    paths: list[Path]
     reads: int = 0
     bases: int = 0
+
+    def __add__(self, later: "Piece") -> "Piece":
+        return Piece(self.paths + later.paths, self.reads + later.reads, self.bases + later.bases)
 
 
 Pieces = dict[tuple[Group, str], Piece]  # by format too
@@ -47,8 +50,9 @@ class Extractor:
             written = passes & (rated | (lengths == 0) | (suffix == "fasta"))
             if not written.any():
                 continue
-            piece = self.pieces.setdefault((group, suffix), Piece(self._scratch / uuid.uuid4().hex))
-            with open(piece.path, "ab") as file:
+            new = Piece([self._scratch / uuid.uuid4().hex])
+            piece = self.pieces.setdefault((group, suffix), new)
+            with open(piece.paths[-1], "ab") as file:
                 file.write(format_records(block, chosen[written], suffix == "fastq").data)
             piece.reads += int(written.sum())
             piece.bases += int(lengths[written].sum())

@@ -31,6 +31,7 @@ _VARIABLE_TEXT = h5t.py_create(h5py.string_dtype("ascii"))
 _POINTER_BYTES = 16  # what a string of variable length leaves in its dataset
 
 Group = Any  # h5py's GroupID
+Place = tuple[Group, bytes]  # and a path from there, which spares opening the group at its end
 
 
 @contextmanager
@@ -64,11 +65,17 @@ def children(group: Group, path: bytes = b".") -> list[bytes]:
     return names
 
 
-def attribute(group: Group | None, name: bytes) -> bytes | float | None:
+def attribute(place: Place | None, name: bytes) -> bytes | float | None:
     """Text, an enumeration's name or a number, whichever way it is stored; None if it is absent."""
-    if group is None or not h5a.exists(group, name):
+    if place is None:
         return None
-    stored = h5a.open(group, name)
+    group, path = place
+    try:
+        stored = h5a.open(group, name, obj_name=path)
+    except _HDF5_ERRORS:
+        if path in group and h5a.exists(group, name, obj_name=path):
+            raise
+        return None
     kind = stored.get_type()
     if isinstance(kind, h5t.TypeStringID):
         return _text_of(stored.read, kind)
@@ -89,15 +96,15 @@ def _text_of(read: Callable[[Array, Any], None], kind: Any) -> bytes:
     return text.partition(b"\0")[0]
 
 
-def text_attribute(group: Group | None, name: bytes) -> str:
-    value = attribute(group, name)
+def text_attribute(place: Place | None, name: bytes) -> str:
+    value = attribute(place, name)
     return value.decode(errors="replace") if isinstance(value, bytes) else ""
 
 
-def number_attribute(group: Group | None, name: bytes) -> float:
+def number_attribute(place: Place | None, name: bytes) -> float:
     """NaN if it is absent or no number."""
     try:
-        return float(attribute(group, name))  # type: ignore[arg-type]
+        return float(attribute(place, name))  # type: ignore[arg-type]
     except (TypeError, ValueError):
         return np.nan
 
@@ -112,20 +119,13 @@ class Fast5Read:
         names = children(group) if group_name else names
         self.analyses = tuple(children(group, b"Analyses")) if b"Analyses" in names else ()
         keys = b"" if group_name else GLOBAL_KEYS + b"/"
-        self.channel_id = self.open(keys + b"channel_id")
-        self.tracking_id = self.open(keys + b"tracking_id")
+        self.channel_id = group, keys + b"channel_id"
+        self.tracking_id = group, keys + b"tracking_id"
         self.raw: bytes | None = None
         if b"Raw" in names:
             self.raw = b"Raw" if group_name else self._first_in(b"Raw/Reads")
-        self._described = self.open(self.raw or self.detection)
-
-    def open(self, path: bytes | None) -> Group | None:
-        try:
-            return h5g.open(self.group, path) if path else None
-        except _HDF5_ERRORS:
-            if path in self.group:
-                raise
-            return None
+        described = self.raw or self.detection
+        self._described = (h5g.open(group, described), b".") if described else None
 
     def _first_in(self, path: bytes) -> bytes | None:
         names = children(self.group, path)
@@ -180,7 +180,9 @@ class Fast5Read:
 
     @property
     def run(self) -> str:
-        return text_attribute(self.tracking_id, b"run_id") or text_attribute(self.group, b"run_id")
+        return text_attribute(self.tracking_id, b"run_id") or text_attribute(
+            (self.group, b"."), b"run_id"
+        )
 
     @property
     def channel(self) -> float:
@@ -204,12 +206,16 @@ class Fast5Read:
 
     @property
     def end_reason(self) -> str:
-        return text_attribute(self._described, b"end_reason")
+        # Asking is much quicker than failing to open it, and older files have none.
+        stated = self._described and h5a.exists(self._described[0], b"end_reason")
+        return text_attribute(self._described, b"end_reason") if stated else ""
 
     @property
     def barcode(self) -> str:
         for path in self.latest(b"Barcoding_"):
-            return text_attribute(self.open(path + b"/Summary/barcoding"), b"barcode_arrangement")
+            return text_attribute(
+                (self.group, path + b"/Summary/barcoding"), b"barcode_arrangement"
+            )
         return ""
 
 

@@ -34,3 +34,11 @@ class Labels:
             noun = field.replace("_", " ")
             raise TooManyLabelsError(f"more than {MOST_LABELS[field]:,} {noun}s, the limit")
         return np.array(codes, np.uint16)
+
+    def adopt(self, later: "Labels") -> dict[str, Array]:
+        """Take in the labels of later reads. Returns, for each field, their codes here."""
+        codes = {field: self.codes(field, names) for field, names in later.all_names().items()}
+        for run, said in later.facts.items():
+            self.facts.setdefault(int(codes["run"][run]), said)
+        self.notes |= later.notes
+        return codes

@@ -14,9 +14,10 @@ from genomill.extras import require_extra
 from genomill.io.compressed import COMPRESSION_SUFFIXES
 from genomill.io.discovery import InputFile
 from genomill.nanopore.extraction import Pieces
-from genomill.nanopore.scanning import Lot, survey_lots
+from genomill.nanopore.scanning import Lot
 from genomill.nanopore.sources import Source
-from genomill.nanopore.surveys import Survey, state_of, survey_path
+from genomill.nanopore.surveying import survey_lots
+from genomill.nanopore.surveys import Survey, revision_of, state_of, survey_path
 from genomill.steps.context import Context
 from genomill.steps.jobs import Job, Steps, run_jobs
 from genomill.steps.progress import say
@@ -57,8 +58,8 @@ def seconds_for(source: Source, file: InputFile) -> float:
 
 
 def threads_for(source: Source, lots: int, context: Context) -> int:
-    """h5py serves one thread at a time, and a gzip stream keeps two busy."""
-    most = {Source.FAST5: 1, Source.BAM: 4 * lots, Source.FASTQ: 2 * lots}.get(source, lots)
+    """h5py serves one thread at a time. A large BAM or FASTQ file keeps several busy."""
+    most = {Source.FAST5: 1, Source.BAM: 4 * lots, Source.FASTQ: 4 * lots}.get(source, lots)
     return min(context.job_threads, most)
 
 
@@ -133,7 +134,7 @@ def _stored(source: Source, files: Sequence[InputFile], context: Context) -> lis
             survey = Survey.read(survey_path(context.settings.store, checksum))
             damaged = dict(survey.damaged)
             sound = {state for member, state in enumerate(survey.members) if member not in damaged}
-            if sound <= free.keys():
+            if sound <= free.keys() and survey.revision == revision_of(source):
                 members = [
                     free.pop(state) if state in sound else InputFile(*state)
                     for state in survey.members

@@ -187,7 +187,7 @@ def _settle_shared(rows: Array) -> tuple[Array, Array]:
         used |= places == chosen
         best = np.where(best < len(rows), best, chosen)
     used |= (places == first(kind == Kind.NOT_BASECALLED)) & ~any_is(called)
-    used &= ~any_is(kind == Kind.WAS_SPLIT)  # its parts stand for it
+    used &= ~any_is(kind == Kind.REPLACED)
     # A repeat that names another run would be listed under one that has no reads, or nowhere.
     rows["run"] = np.where(
         used | ~any_is(used), rows["run"], np.append(rows["run"], 0)[first(used)]

@@ -68,6 +68,7 @@ class Reads:
         self.has_uuid = found[1] > 0
         self.duplex_parents = found[3:5]
         self.split_parents = found[5]
+        self.aliases = np.zeros_like(self.split_parents)  # names that copies go by, as hashes
         self.facts_at: Callable[[int], Facts] = lambda _row: {}  # about that read's run
         self._labels = labels
         if block is not None:
@@ -90,6 +91,11 @@ class Reads:
         hashed, is_uuid, *_ = parents.identities()
         named = (is_uuid > 0) & (hashed != self.rows["id"]) & (self.split_parents == 0)
         self.split_parents[named] = hashed[named]
+
+    def copied_as(self, names: Texts) -> None:
+        """A copy that keeps only such a name has lost its read's id, unless the name is one."""
+        hashed, is_uuid, *_, whole = names.identities()
+        self.aliases = hashed * (is_uuid == 0) * (whole == 0) * (self.rows["length"] > 0)
 
     def read_headers(self, fields: Array, read_groups: Mapping[str, Facts]) -> None:
         """Take in what `headers.find_fields` has found."""

@@ -75,17 +75,17 @@ def produce(
 
 def _extract(analysis: Analysis, runs: Sequence[Run], folder: Path) -> Steps[list[tables.Row]]:
     by_id, rows, jobs = {run.id: run for run in runs}, [], []
-    for ((run_id, kind), suffix), pieces in sorted(analysis.pieces.items()):
+    for ((run_id, kind), suffix), piece in sorted(analysis.pieces.items()):
         run, read_type = by_id[run_id], Kind(kind).title
         path = f"{run.folder}/{read_type}.{suffix}"
-        bases, reads = sum(piece.bases for piece in pieces), sum(piece.reads for piece in pieces)
+        bases, reads = piece.bases, piece.reads
         rows.append(dict(zip(_EXTRACTED, (run.name, read_type, path, reads, bases), strict=True)))
         rows[-1]["folder"] = run.folder
-        if len(pieces) == 1:
+        if len(piece.paths) == 1:
             (folder / run.folder).mkdir(parents=True, exist_ok=True)
-            shutil.move(pieces[0].path, folder / path)
+            shutil.move(piece.paths[0], folder / path)
         else:
-            call = partial(join_pieces, [piece.path for piece in pieces], folder / path)
+            call = partial(join_pieces, piece.paths, folder / path)
             jobs.append(Job("join_reads", call, bases * _JOIN_SECONDS_A_BASE, mem_mb=10))
     yield from run_jobs(jobs)
     return rows

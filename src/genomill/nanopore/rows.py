@@ -51,7 +51,7 @@ class Kind(IntEnum):
     TWO_D = 4
     NOT_BASECALLED = 5
     NOTE = 6  # lends its labels
-    WAS_SPLIT = 7
+    REPLACED = 7  # by its parts, or by the FAST5 read that it is a copy of
     WAS_PAIRED = 8
 
     @property

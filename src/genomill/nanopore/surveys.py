@@ -16,10 +16,12 @@ from genomill.digests import digest_of
 from genomill.io.atomic import PARTIAL_SUFFIX
 from genomill.io.discovery import InputFile
 from genomill.nanopore.rows import ROW
+from genomill.nanopore.sources import Source
 from genomill.store.files import create_hdf5, read_hdf5
 
-# Raise it whenever a reader would give other rows for the same file.
 SURVEY_VERSION = 1
+# Raise a format's number whenever its reader would give other rows for the same file.
+_REVISIONS = {Source.FAST5: 1}
 BUCKETS = 1024  # ranges of ids, by their first bits
 STRETCH_ROWS = 1 << 18
 _CHUNK_ROWS = 1024
@@ -37,8 +39,12 @@ def survey_path(store: Path, checksum: str) -> Path:
     return store / "nanopore" / f"surveys-{SURVEY_VERSION}" / f"{checksum}.h5"
 
 
-def checksum_of(members: Sequence[State], damaged: Sequence[tuple[int, str]]) -> str:
-    return digest_of(SURVEY_VERSION, members, damaged)
+def revision_of(source: Source) -> int:
+    return _REVISIONS.get(source, 0)
+
+
+def checksum_of(members: Sequence[State], damaged: Sequence[tuple[int, str]], revision: int) -> str:
+    return digest_of(SURVEY_VERSION, members, damaged, *[revision] * bool(revision))
 
 
 @dataclass(frozen=True)
@@ -54,10 +60,11 @@ class Survey:
     notes: list[str]
     groups: list[Group]
     profiles: Array  # one for each group
+    revision: int = 0  # of the reader
 
     @property
     def checksum(self) -> str:
-        return checksum_of(self.members, self.damaged)
+        return checksum_of(self.members, self.damaged, self.revision)
 
     @classmethod
     def read(cls, path: Path) -> "Survey":

@@ -10,6 +10,7 @@ import numpy as np
 from genomill.io.compressed import DamagedFileError
 from genomill.io.reads import ReadBlock, read_blocks
 from genomill.nanopore.fast5 import open_fast5, reads_in, text_attribute
+from genomill.nanopore.headers import Field
 from genomill.nanopore.labels import Labels
 from genomill.nanopore.reads import Facts, Reads, Texts, fields_of
 from genomill.nanopore.rows import Kind
@@ -118,7 +119,8 @@ def _reads(strands: list[_Strand], block: ReadBlock, labels: Labels) -> Reads:
     reads.fill("channel", channels)
     reads.fill("elapsed", elapsed + 1)
     reads.fill("clock", np.array([run.start for run in runs]) + elapsed)
-    reads.read_headers(fields_of(block), {})
+    reads.read_headers(fields := fields_of(block), {})
+    reads.copied_as(Texts(block.text, fields[Field.NAME]))
     reads.rows["kind"], reads.rows["member"] = kinds, members
     reads.facts_at = lambda row: runs[row].facts
     return reads

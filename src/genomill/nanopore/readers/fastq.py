@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from genomill.io.ahead import open_ahead
-from genomill.io.reads import ReadBlock, read_blocks
+from genomill.io.reads import Opener, ReadBlock, read_blocks
 from genomill.nanopore.headers import Field
 from genomill.nanopore.labels import Labels
 from genomill.nanopore.reads import Facts, Reads, Texts, fields_of
@@ -15,7 +15,10 @@ _FACTS = {"flow_cell": Field.FLOW_CELL, "sample": Field.SAMPLE}
 
 
 def read_file(path: str, labels: Labels, threads: int) -> Iterator[Reads]:
-    opener = partial(open_ahead, threads=threads)
+    return read_stream(path, labels, partial(open_ahead, threads=threads))
+
+
+def read_stream(path: str, labels: Labels, opener: Opener) -> Iterator[Reads]:
     for block in read_blocks(path, BLOCK_BYTES, MAX_RECORD_BYTES, opener):
         yield reads_of(block, labels, {})
 

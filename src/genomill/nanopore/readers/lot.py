@@ -1,13 +1,15 @@
 """Read the files of a lot one after another, going on past damaged ones."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
 
 import numpy as np
 
 from genomill.io.compressed import DamagedFileError
+from genomill.io.sections import Section
 from genomill.nanopore.labels import Labels
+from genomill.nanopore.readers.fastq import read_stream
 from genomill.nanopore.reads import Reads
 from genomill.nanopore.rows import MAX_READ_LENGTH
 from genomill.nanopore.sources import Source, placed_as
@@ -20,8 +22,27 @@ def read_lot(
 
     A file may prove damaged after some of its reads have been yielded.
     """
+    reader = import_module(f"{__package__}.{source.name.lower()}")
+    if source is Source.FAST5:
+        blocks = reader.read_files(paths, labels, damaged)
+    else:
+        blocks = _each(lambda path: reader.read_file(path, labels, threads), paths, damaged)
+    return _placed(blocks, source, paths, labels)
+
+
+def read_section(section: Section, labels: Labels, damaged: dict[int, str]) -> Iterator[Reads]:
+    """Likewise for a section of a FASTQ file, as if it were a lot's only file."""
+    paths = {0: section.path}
+    blocks = _each(lambda path: read_stream(path, labels, section.open), paths, damaged)
+    return _placed(blocks, Source.FASTQ, paths, labels)
+
+
+def _placed(
+    blocks: Iterator[Reads], source: Source, paths: Mapping[int, str], labels: Labels
+) -> Iterator[Reads]:
+    """Number the reads within their files, and add what the files' places tell."""
     seen: Counter[int] = Counter()
-    for reads in _blocks(source, paths, labels, damaged, threads):
+    for reads in blocks:
         rows = reads.rows
         members, firsts, places, counts = np.unique(rows["member"], True, True, True)
         before = np.array([seen[member] for member in members.tolist()])
@@ -37,16 +58,12 @@ def read_lot(
         yield reads
 
 
-def _blocks(
-    source: Source, paths: Mapping[int, str], labels: Labels, damaged: dict[int, str], threads: int
+def _each(
+    read_file: Callable[[str], Iterator[Reads]], paths: Mapping[int, str], damaged: dict[int, str]
 ) -> Iterator[Reads]:
-    reader = import_module(f"{__package__}.{source.name.lower()}")
-    if source is Source.FAST5:
-        yield from reader.read_files(paths, labels, damaged)
-        return
     for member, path in paths.items():
         try:
-            for reads in reader.read_file(path, labels, threads):
+            for reads in read_file(path):
                 if reads.rows["length"].max() > MAX_READ_LENGTH:
                     raise DamagedFileError(
                         path, f"a read has over {MAX_READ_LENGTH:,} bases, the limit"
