@@ -175,9 +175,6 @@ def test_a_file_for_each_chromosome_with_samples_in_any_order(tmp_path):
     write("chr3", "abd", "0/0", "0/0", "0/0")
     with pytest.raises(GenomillError, match="do not have the same samples: c, d"):
         imported(tmp_path, "*.vcf")
-    (tmp_path / "chr3.vcf").write_bytes((tmp_path / "chr2.vcf").read_bytes())
-    with pytest.raises(GenomillError, match=r"chr2\.vcf, .*chr3\.vcf: the same file"):
-        imported(tmp_path, "*.vcf")
 
 
 def test_unsorted_lines_come_out_in_order(tmp_path, small_pieces, expected):
@@ -258,13 +255,3 @@ def test_every_real_file_imports_but_the_bad_ones(tmp_path):
     assert refused.keys() == {"duplicate_ids.vcf", "malformed.vcf", "variants_missing.vcf.gz"}
     assert "line 48: sample sample_90 has '2:" in refused["variants_missing.vcf.gz"]  # one ALT
     assert "duplicate samples: 5, 10" in refused["duplicate_ids.vcf"]
-
-
-def test_a_second_copy_in_another_form_is_refused_but_a_shared_variant_is_not(tmp_path):
-    lines = [line(position, "A", "C", "GT", "0/1") for position in range(300)]
-    first = write_vcf(tmp_path / "a.vcf", lines[:200])
-    write_vcf(tmp_path / "b.vcf", lines[199:])
-    assert Cohort.from_vcf(tmp_path, tmp_path / "store").n_variants == 301
-    bgzip(tmp_path / "a.vcf.gz", first.read_bytes())
-    with pytest.raises(GenomillError, match=r"a\.vcf\.gz: .* 1:0:A:C on, are also in .*a\.vcf "):
-        Cohort.from_vcf(tmp_path, tmp_path / "store")

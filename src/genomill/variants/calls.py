@@ -29,3 +29,5 @@ def _text(code: int) -> str:
 TEXT = [_text(code) for code in range(256)]
 PLOIDY = np.array([text.count("0") + text.count("1") for text in TEXT], np.int8)
 N_ALT = np.array([text.count("1") for text in TEXT], np.int8)
+# Each code as its unphased call, with the reference alleles first.
+UNPHASED = np.array([TEXT.index("/".join(sorted(text[::2]))) for text in TEXT], np.uint8)

@@ -28,6 +28,7 @@ from genomill.variants.export import export_job
 from genomill.variants.importing import checksum_files, import_files
 from genomill.variants.kinship import kinship
 from genomill.variants.ordering import genome_order, table_reader
+from genomill.variants.overlaps import join_files
 from genomill.variants.pca import autosomal
 from genomill.variants.pipeline import COHORT_FILE, TASK, cohort_files
 from genomill.variants.pruning import prune
@@ -64,9 +65,8 @@ class Cohort:
         if not files:
             raise GenomillError("name at least one VCF or BCF file")
         checksums = _run(checksum_files(files), workspace)
-        return cls(
-            Dataset.open(_run(import_files(checksums, workspace.context), workspace), workspace)
-        )
+        stored = _run(import_files(checksums, workspace.context), workspace)
+        return cls(_run(join_files(stored, workspace), workspace))
 
     @classmethod
     def open(cls, results: File = "results", threads: int | None = None) -> Self:
@@ -76,7 +76,9 @@ class Cohort:
             raise GenomillError(f"{results}: holds no results of `genomill variants`")
         places = json.loads((folder / COHORT_FILE).read_bytes())["stored"]
         stored = [StoredFile((folder / place).resolve()) for place in places]
-        return cls(Dataset.open(stored, _workspace(stored[0].folder.parents[1], threads)))
+        workspace = _workspace(stored[0].folder.parents[1], threads)
+        files = {str(file.folder): file for file in stored}
+        return cls(_run(join_files(files, workspace), workspace))
 
     def __repr__(self) -> str:
         return f"<Cohort of {self._dataset}>"

@@ -20,7 +20,6 @@ from genomill.store.files import open_store
 from genomill.variants.calls import NUMBERS
 from genomill.variants.genotypes import parse_genotypes
 from genomill.variants.header import Header
-from genomill.variants.overlaps import check_overlaps
 from genomill.variants.planes import Chunk, pack, write_planes
 from genomill.variants.sites import parse_sites
 from genomill.variants.sources import BadLineError, Section, malformed, read_layout
@@ -64,16 +63,17 @@ def checksum_files(files: Sequence[InputFile]) -> Steps[dict[InputFile, str]]:
     return dict(zip(files, checksums, strict=True))
 
 
-def import_files(checksums: Mapping[InputFile, str], context: Context) -> Steps[list[StoredFile]]:
-    """Import whatever the store lacks of these files."""
+def import_files(
+    checksums: Mapping[InputFile, str], context: Context
+) -> Steps[dict[str, StoredFile]]:
+    """Import whatever the store lacks of these files. Gives their folders by their paths."""
     open_store(context.settings.store)
     stored = {file: StoredFile.of(context.settings.store, key) for file, key in checksums.items()}
-    if len(set(stored.values())) < len(stored):
-        uses = Counter(stored.values())
-        copies = [file.path for file in stored if uses[stored[file]] > 1]
-        raise GenomillError(f"{some_of(copies)}: the same file is given more than once")
-    headers, work = {}, []
+    headers, work, seen = {}, [], set()
     for file, target in stored.items():
+        if target in seen:
+            continue
+        seen.add(target)
         if loaded := target.load():
             headers[file] = loaded[0]
             continue
@@ -91,9 +91,7 @@ def import_files(checksums: Mapping[InputFile, str], context: Context) -> Steps[
         for failure in (yield from run_jobs(_jobs(work, context))):
             if failure:
                 raise _located(*failure)
-    if len(stored) > 1:
-        check_overlaps({file.path: target for file, target in stored.items()})
-    return list(stored.values())
+    return {file.path: target for file, target in stored.items()}
 
 
 def _checksums(files: Sequence[InputFile], threads: int) -> list[str]:

@@ -18,6 +18,8 @@ _IMPORT_NOTES = {
     "half_calls": ("half call", "such as ./1 taken as missing"),
     "spanning_alleles": ("spanning allele", "(*) left out"),
     "records_without_alt": ("record", "without an alternate allele left out"),
+    "repeated_files": ("file", "with the same content as another left out"),
+    "repeated_variants": ("variant", "that an earlier file has too counted once"),
 }
 _SAMPLE_COLUMNS = ("sample", "call_rate", "dp_mean", "gq_mean", "r_ti_tv", "r_het_hom_var")
 # KING's bounds, each halfway in the logarithm between two degrees of kinship.

@@ -27,6 +27,7 @@ from genomill.variants.dataset import Dataset
 from genomill.variants.export import export_job
 from genomill.variants.findings import FilterCount, Findings, TraitSummary
 from genomill.variants.importing import checksum_files, import_files
+from genomill.variants.overlaps import join_files
 from genomill.variants.pipeline import COHORT_FILE, TASK
 from genomill.variants.report import summary_lines, write_report
 from genomill.variants.sql import cut_offs
@@ -53,10 +54,13 @@ def run(files: Sequence[InputFile], context: Context, key: str) -> Steps[Outcome
     scratch = context.settings.results / f".{TASK}-scratch"
     shutil.rmtree(scratch, ignore_errors=True)  # of a run that was killed
     try:
-        dataset = Dataset.open(stored, Workspace(context, scratch))
+        dataset = yield from join_files(stored, Workspace(context, scratch))
         findings = yield from analyse(dataset, tables, settings)
         outcome = yield from _write_results(
-            findings, stored, settings, context.settings.results / TASK
+            findings,
+            list(dict.fromkeys(stored.values())),
+            settings,
+            context.settings.results / TASK,
         )
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
@@ -64,7 +68,7 @@ def run(files: Sequence[InputFile], context: Context, key: str) -> Steps[Outcome
     return outcome
 
 
-def _import(files: Sequence[InputFile], context: Context) -> Steps[list[StoredFile]]:
+def _import(files: Sequence[InputFile], context: Context) -> Steps[dict[str, StoredFile]]:
     with context.catalog.transaction() as connection:
         known = records.known_checksums(connection, _KIND, files)
     if fresh := (yield from checksum_files([file for file in files if file not in known])):
