@@ -1,106 +1,181 @@
-"""A cohort of 2,000 samples by 40,000 variants with GT, AD, DP, GQ and PL, from VCF to results.
+"""Cohorts from VCF to results, beside plink2 and Hail.
 
-Each program imports it, runs sample and variant QC, finds 10 PCs, and regresses a trait on every
-variant with those PCs. plink2 reads the genotypes only.
+The main one has 2,000 samples by 40,000 variants with GT, AD, DP, GQ and PL. Each program imports
+it, runs sample and variant QC, finds 10 PCs, and regresses a trait on every variant with those
+PCs. plink2 reads the genotypes only. `--shapes` does the same for cohorts of other shapes.
 """
 
 import shutil
 import sys
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
-from benchmarks.harness import CORES, GENOMILL, arguments, generated, measure, peer, verdict
-from genomill.io.bgzf import deflate_blocks, inflate_range
-from genomill.io.compressed import BGZF_END
+import yaml
+
+from benchmarks import cohorts
+from benchmarks.harness import (
+    CORES,
+    GENOMILL,
+    Command,
+    arguments,
+    empty_folder,
+    generated,
+    measure,
+    peer,
+    time_in,
+    verdict,
+)
 from genomill.variants.simulate import Simulation
+from genomill.workflow import workflow_folder
 
 SAMPLES, VARIANTS, COMPONENTS = 2000, 40_000, 10
+PCS = [f"PC{number + 1}" for number in range(COMPONENTS)]
 MEMORY_MB = 2000
+STEPS = ["genomill", "plink2", "filters", "interfaces", "hail", "tenfold"]
+FILTERS = ["--filter-samples", "gq_mean >= 20", "--filter-genotypes", "DP >= 10 AND GQ >= 20"]
+FILTERS += ["--filter-variants", "MAF > 0.01", "--prune-r2=0.2", "--kinship", "--trait=disease"]
+NOTEBOOK = f"""
+import sys
+from genomill.variants import Cohort
+cohort = Cohort.from_vcf(sys.argv[1], threads={CORES}).sample_qc().variant_qc()
+cohort = cohort.annotate_samples(sys.argv[2]).annotate_samples(cohort.pca({COMPONENTS}).scores)
+cohort.samples(), cohort.variants(), cohort.association("height", {PCS})
+"""
 
 
-def genomill(vcf: Path, table: Path, *options: str) -> list[str | Path]:
-    pcs = ",".join(f"PC{number + 1}" for number in range(COMPONENTS))
-    analysis = ["--annotations", table, "--trait", "height", "--covariates", pcs]
-    return [GENOMILL, "variants", vcf, *analysis, f"--cores={CORES}", *options]
+@dataclass(frozen=True)
+class Analysis:
+    vcf: Path
+    table: Path
+    traits: Sequence[str] = ("height",)
+    components: int = COMPONENTS
+    is_wide: bool = False  # with kinship; plink2 then approximates the PCs, as its manual advises
+
+    @classmethod
+    def of(cls, folder: Path) -> "Analysis":
+        return cls(folder / "cohort.vcf.gz", folder / "samples.tsv")
+
+    def genomill(self, *options: str) -> Command:
+        model = ["--trait", ",".join(self.traits), "--covariates", ",".join(PCS[: self.components])]
+        more = [f"--pca={self.components}", *["--kinship"] * self.is_wide, *options]
+        return [GENOMILL, "variants", self.vcf, "-a", self.table, *model, f"--cores={CORES}", *more]
+
+    def plink2(self) -> list[Command]:
+        table = self.table.with_suffix(".plink")
+        table.write_text(self.table.read_text().replace("sample", "#IID", 1))
+        program = [peer("plink2"), "--threads", str(CORES), "--out", "cohort"]
+        stored = [*program, "--pfile", "cohort"]
+        traits = ["--pheno", table, "--pheno-name", *self.traits, "--covar", "cohort.eigenvec"]
+        kinship = [*stored, "--make-king-table", "--king-table-filter", "0.0442"]
+        return [
+            [
+                *program,
+                f"--{'bcf' if self.vcf.suffix == '.bcf' else 'vcf'}",
+                self.vcf,
+                "--make-pgen",
+            ],
+            [*stored, "--freq", "--missing", "--hardy", "midp", "--sample-counts"],
+            [*stored, "--bad-freqs", "--pca", str(self.components), *["approx"] * self.is_wide],
+            [*stored, "--glm", "omit-ref", "hide-covar", *traits],
+            *[kinship] * self.is_wide,
+        ]
+
+    def hail(self) -> Command:
+        script = Path(__file__).with_name("variants_in_hail.py")
+        return [peer("python", "hail"), script, self.vcf, self.table, str(COMPONENTS), str(CORES)]
 
 
-def plink2(vcf: Path, table: Path) -> list[list[str | Path]]:
-    program = [peer("plink2"), "--threads", str(CORES), "--out", "cohort"]
-    stored = [*program, "--pfile", "cohort"]
-    trait = ["--pheno", table, "--pheno-name", "height", "--covar", "cohort.eigenvec"]
-    return [
-        [*program, "--vcf", vcf, "--make-pgen"],
-        [*stored, "--freq", "--missing", "--hardy", "midp", "--sample-counts"],
-        [*stored, "--pca", str(COMPONENTS)],
-        [*stored, "--glm", "omit-ref", "hide-covar", *trait],
-    ]
+def simulated(data: Path, samples: int, variants: int) -> Analysis:
+    name = f"variants-{samples}x{variants}"
+    return Analysis.of(generated(data / name, Simulation(samples, variants).write))
 
 
-def hail(vcf: Path, table: Path) -> list[str | Path]:
-    script = Path(__file__).with_name("variants_in_hail.py")
-    return [peer("python", "hail"), script, vcf, table, str(COMPONENTS), str(CORES)]
+def calls_only(data: Path, samples: int, variants: int, rare: bool, phased: bool) -> Analysis:
+    write = partial(cohorts.write_calls, samples, variants, rare=rare, phased=phased)
+    return Analysis.of(generated(data / f"variants-{samples}x{variants}-calls", write))
 
 
-def write_for_plink(table: Path, folder: Path) -> None:
-    (folder / "samples.tsv").write_text(table.read_text().replace("sample", "#IID", 1))
+def converted(data: Path, name: str, write: Callable[[Path, Path], None], file: str) -> Analysis:
+    source = simulated(data, 1000, 20_000)
+    return replace(source, vcf=generated(data / name, partial(write, source.vcf)) / file)
 
 
-def write_tenfold(vcf: Path, folder: Path) -> None:
-    """Each line's genotypes at ten sites: simulating them all would take minutes."""
-    larger, variant, rest = Simulation(SAMPLES, 10 * VARIANTS), 0, b""
-    with open(folder / "cohort.vcf.gz", "wb") as file:
-        file.write(deflate_blocks(larger.header()))
-        for piece in inflate_range(vcf):
-            *lines, rest = (rest + piece).split(b"\n")
-            for line in (line for line in lines if not line.startswith(b"#")):
-                genotypes = deflate_blocks(b"\t" + line.split(b"\t", 8)[8] + b"\n")
-                for copy in range(variant, variant + 10):
-                    file.write(deflate_blocks(larger.site(copy)) + genotypes)
-                variant += 10
-        file.write(BGZF_END)
+SHAPES: dict[str, Callable[[Path], Analysis]] = {
+    "wide": lambda data: replace(calls_only(data, 20_000, 10_000, False, False), is_wide=True),
+    "phased": lambda data: calls_only(data, 2504, 100_000, rare=True, phased=True),
+    "long": lambda data: replace(simulated(data, 12, 2_000_000), components=2),
+    "files": lambda data: converted(data, "variants-files", cohorts.write_scattered, ""),
+    "gzip": lambda data: converted(data, "variants-gzip", cohorts.write_gzip, "cohort.vcf.gz"),
+    "bcf": lambda data: converted(data, "variants-bcf", cohorts.write_bcf, "cohort.bcf"),
+    "rare": lambda data: replace(calls_only(data, 4000, 10_000, True, False), traits=["disease"]),
+    "traits": lambda data: replace(
+        calls_only(data, 2000, 50_000, False, False), traits=cohorts.TRAITS
+    ),
+}
+
+
+def side_by_side(name: str, analysis: Analysis, options: Namespace) -> float | None:
+    """genomill's seconds, if it was to be timed."""
+    ours = None
+    if "genomill" in options.only:
+        ours = measure(f"{name}, genomill", analysis.genomill(), repeats=options.repeats)
+        verdict("peak memory in MB", ours.peak_mb, most=MEMORY_MB)
+    if "plink2" in options.only and analysis.vcf.is_file():  # plink2 imports one file only
+        theirs = measure(f"{name}, plink2", *analysis.plink2(), repeats=options.repeats)
+        if ours:
+            verdict("times as fast as plink2", theirs.seconds / ours.seconds, least=2)
+    return ours.seconds if ours else None
+
+
+def time_interfaces(analysis: Analysis) -> None:
+    measure("the Python API", [sys.executable, "-c", NOTEBOOK, analysis.vcf, analysis.table])
+    section = {"paths": [str(analysis.vcf)], "annotations": str(analysis.table)}
+    snakemake = [Path(GENOMILL).with_name("snakemake"), "-s", workflow_folder() / "Snakefile"]
+    with empty_folder() as folder:
+        for label, traits in (("snakemake", ["height"]), ("one more trait", ["height", "age"])):
+            association = {trait: {"covariates": list(PCS)} for trait in traits}
+            config = {"variants": section | {"association": association}}
+            (folder / "config.yaml").write_text(yaml.safe_dump(config))
+            print(f"{label}: {time_in(folder, [*snakemake, f'--cores={CORES}'])}")
+
+
+def time_tenfold(analysis: Analysis, data: Path) -> None:
+    if shutil.disk_usage(data).free < 25 * analysis.vcf.stat().st_size:
+        sys.exit("ten times the variants need about 12 GB of free disk")
+    write = partial(cohorts.write_tenfold, analysis.vcf, Simulation(SAMPLES, 10 * VARIANTS))
+    vcf = generated(data / f"variants-{SAMPLES}x{VARIANTS}-tenfold", write) / analysis.vcf.name
+    larger = measure("genomill, ten times the variants", replace(analysis, vcf=vcf).genomill())
+    verdict("peak memory in MB at ten times the variants", larger.peak_mb, most=MEMORY_MB)
 
 
 def main() -> None:
     parser = arguments(__doc__)
-    steps = ["genomill", "filters", "plink2", "hail", "tenfold"]
-    parser.add_argument("--only", nargs="+", choices=steps, default=steps, help="what to time")
+    parser.add_argument("--only", nargs="+", choices=STEPS, default=STEPS, help="what to time")
+    parser.add_argument("--shapes", nargs="*", choices=SHAPES, help="these, or all, in its place")
     options = parser.parse_args()
-    name = f"variants-{SAMPLES}x{VARIANTS}"
-    data = generated(options.data / name, Simulation(SAMPLES, VARIANTS).write)
-    vcf, table = data / "cohort.vcf.gz", data / "samples.tsv"
-    small = generated(options.data / "variants-small", Simulation(100, 500).write)
-    tiny = genomill(small / vcf.name, small / table.name, "--filter-samples", "gq_mean > 20")
+    tiny = simulated(options.data, 100, 500).genomill("--filter-samples", "gq_mean > 20")
     measure("genomill, 100 samples by 500 variants, compiling if need be", tiny)
+    if options.shapes is not None:
+        for name in options.shapes or SHAPES:
+            side_by_side(name, SHAPES[name](options.data), options)
+        return
     measure("genomill, 100 samples by 500 variants", tiny, repeats=options.repeats)
-    ours = None
-    if "genomill" in options.only:
-        ours = measure("genomill", genomill(vcf, table), repeats=options.repeats)
-        verdict("peak memory in MB", ours.peak_mb, most=MEMORY_MB)
+    analysis = simulated(options.data, SAMPLES, VARIANTS)
+    ours = side_by_side("main", analysis, options)
     if "filters" in options.only:
-        more = ["--filter-samples", "gq_mean >= 20", "--filter-genotypes", "DP >= 10 AND GQ >= 20"]
-        more += [
-            "--filter-variants",
-            "MAF > 0.01",
-            "--prune-r2=0.2",
-            "--kinship",
-            "--trait=disease",
-        ]
         label = "genomill with three filters, pruning, kinship and a logistic trait as well"
-        measure(label, genomill(vcf, table, *more))
-    if "plink2" in options.only:
-        folder = generated(options.data / f"{name}-plink", lambda f: write_for_plink(table, f))
-        theirs = measure("plink2", *plink2(vcf, folder / table.name), repeats=options.repeats)
-        if ours:
-            verdict("times as fast as plink2", theirs.seconds / ours.seconds, least=1)
+        measure(label, analysis.genomill(*FILTERS))
+    if "interfaces" in options.only:
+        time_interfaces(analysis)
     if "hail" in options.only:
-        theirs = measure("Hail", hail(vcf, table))
+        theirs = measure("Hail", analysis.hail())
         if ours:
-            verdict("times as fast as Hail", theirs.seconds / ours.seconds, least=10)
+            verdict("times as fast as Hail", theirs.seconds / ours, least=10)
     if "tenfold" in options.only:
-        if shutil.disk_usage(options.data).free < 25 * vcf.stat().st_size:
-            sys.exit("ten times the variants need about 12 GB of free disk")
-        folder = generated(options.data / f"{name}-tenfold", lambda f: write_tenfold(vcf, f))
-        larger = measure("genomill, ten times the variants", genomill(folder / vcf.name, table))
-        verdict("peak memory in MB at ten times the variants", larger.peak_mb, most=MEMORY_MB)
+        time_tenfold(analysis, options.data)
 
 
 if __name__ == "__main__":
