@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from genomill.compute.arrays import Array, i64, u8, u64
-from genomill.compute.intrinsics import equal_mask, greater_mask, load_word, trailing_zeros
+from genomill.compute.arrays import Array, i64, u8, u32, u64
+from genomill.compute.intrinsics import VECTOR_BYTES, equal_mask, load_word, trailing_zeros
 from genomill.compute.jit import inline, kernel
 from genomill.variants.calls import (
     FORMAT_KEYS,
@@ -20,11 +20,33 @@ from genomill.variants.calls import (
     PHASED,
 )
 from genomill.variants.header import Header
-from genomill.variants.sites import ALLELE, FORMAT, LINE, N_ALLELES, SAMPLES, Sites, line_number
+from genomill.variants.sites import (
+    ALLELE,
+    FORMAT,
+    LINE,
+    N_ALLELES,
+    SAMPLES,
+    STOP,
+    Sites,
+    line_number,
+)
 from genomill.variants.sources import BadLineError
+from genomill.variants.usual_cells import (
+    CALL_BYTES,
+    SLOTS,
+    SPARE_STARTS,
+    copy_calls,
+    decimal,
+    find_cells,
+    gather,
+    next_odd,
+    read_calls,
+    read_numbers,
+)
 
 MAX_VALUE = 2**31 - 1
 MAX_FIELDS = 256
+_MOST_GQ = 99
 _GT, _AD, _DP, _GQ, _PL, _OTHER = range(6)
 _KEYS = np.array([int.from_bytes(key.encode(), "little") for key in FORMAT_KEYS])
 _FIRST_PLANES, _WIDTHS = np.array([0, 2, 0, 1, 4]), np.array([0, 2, 1, 1, 3])  # in NUMBERS
@@ -109,13 +131,6 @@ def _ends_field(mark: int) -> bool:
 
 
 @inline
-def _decimal(digits: int) -> int:
-    """The value of the four digits in the low bytes, by pairs."""
-    pairs = ((digits & 0x0F0F0F0F) * 2561 >> 8) & 0x00FF00FF
-    return (pairs * 6553601 >> 16) & 0xFFFF
-
-
-@inline
 def _short_number(word: int) -> tuple[int, int, int]:
     """Up to four digits at the start of `word`: their value, their count and the next byte.
 
@@ -124,7 +139,7 @@ def _short_number(word: int) -> tuple[int, int, int]:
     digits = (word & 0xFFFFFFFF) ^ 0x30303030
     others = (((digits + 0x76767676) | digits) & 0x80808080) | 1 << 39
     bits = trailing_zeros(u64(others)) - 7
-    return _decimal(word << (32 - bits)), bits >> 3, (word >> bits) & 0xFF
+    return decimal(word << (32 - bits)), bits >> 3, (word >> bits) & 0xFF
 
 
 @kernel
@@ -181,23 +196,33 @@ def _any_call(text: Array, at: int, allele: int, n_alleles: int) -> tuple[int, i
     return code | (PHASED if phased and ploidy > 1 else 0), ploidy, at, False
 
 
-@kernel
-def _usual_layout(kinds: Array, planes: Array, marks: Array) -> int:
-    """For each number of a whole biallelic, diploid cell: its plane and the byte after it.
+@inline
+def _quality(pl_0: int, pl_1: int, pl_2: int, cap: int) -> int:
+    """The second least likelihood minus the least."""
+    least, most = min(pl_0, pl_1), max(pl_0, pl_1)
+    return min(most, max(least, pl_2), cap) - min(least, pl_2, cap)
 
-    Gives their count, or 0 if the cell has other fields too.
-    """
-    count = 0
-    for kind in kinds:
-        if kind == _OTHER:
-            return 0
+
+@kernel
+def _usual_numbers(
+    kinds: Array, words: Array, gq_follows_pl: bool, numbers: Array, row: int, odd: Array
+) -> None:
+    """Fill a row of `numbers` from what `gather` has found. `kinds` is FORMAT after GT."""
+    slot = filled = 0
+    for field, kind in enumerate(kinds):
+        ending = _COLON if field + 1 < len(kinds) else _TAB
         for place in range(_WIDTHS[kind]):
-            planes[count] = _FIRST_PLANES[kind] + place
-            marks[count] = _COMMA if place + 1 < _WIDTHS[kind] else _COLON
-            count += 1
-    if count:
-        marks[count - 1] = _TAB
-    return count
+            plane = _FIRST_PLANES[kind] + place
+            mark = _COMMA if place + 1 < _WIDTHS[kind] else ending
+            read_numbers(words[slot], mark, numbers[plane, row], odd)
+            slot, filled = slot + 1, filled | 1 << plane
+    for plane in range(SLOTS):
+        if not filled >> plane & 1:
+            numbers[plane, row] = 0
+    if gq_follows_pl and filled >> _FIRST_PLANES[_PL]:
+        gq, pl_0, pl_1, pl_2 = numbers[1, row], numbers[4, row], numbers[5, row], numbers[6, row]
+        for sample in range(len(gq)):
+            gq[sample] = _quality(pl_0[sample], pl_1[sample], pl_2[sample], u32(_MOST_GQ + 1)) + 1
 
 
 @kernel
@@ -219,18 +244,33 @@ def _parse(
 
     kinds, half_calls = np.empty(MAX_FIELDS, np.uint8), 0
     has_numbers = numbers.shape[1] > 0
-    planes, marks, usual = np.empty(7, np.uint8), np.empty(7, np.uint8), np.empty(7, np.int64)
+    n = calls.shape[1]
+    starts, odd = np.empty(n + SPARE_STARTS, np.int64), np.zeros(n + VECTOR_BYTES, np.uint8)
+    heads, words = np.empty(n, np.uint32), np.empty((SLOTS, n), np.uint64)
     for row in range(len(rows)):
         line, allele, n_alleles = lines[rows[row, LINE]], rows[row, ALLELE], rows[row, N_ALLELES]
         n_fields, seen = _read_format(text, line, keys, kinds)
         if not n_fields:
             return 0, row, -1, _BAD_FORMAT
-        has_call, gq_follows_pl = seen & 1, has_gq or seen >> _GQ & 1
-        n_usual = _usual_layout(kinds[:n_fields], planes, marks) if n_alleles == 2 else 0
-        usual[:] = _ABSENT
-        following = line[SAMPLES]
-        for sample in range(calls.shape[1]):
-            at, code, ploidy, mark = following, MISSING, 0, _COLON
+        has_call, gq_follows_pl = seen & 1, has_gq or bool(seen >> _GQ & 1)
+        only_calls = has_call and n_fields == 1
+        is_even = only_calls and line[STOP] - line[SAMPLES] == CALL_BYTES * n - 1
+        is_usual = has_call and (only_calls or n_alleles == 2)
+        for field in range(n_fields):
+            is_usual &= kinds[field] != _OTHER
+        is_even = is_even and copy_calls(text, line[SAMPLES], heads)
+        if not is_even:
+            find_cells(text, line[SAMPLES], n, starts)
+            if is_usual:
+                gather(text, starts, heads, words)
+        if is_usual:
+            read_calls(heads, allele, n_alleles, _TAB if only_calls else _COLON, calls[row], odd)
+            if has_numbers:
+                _usual_numbers(kinds[1:n_fields], words, gq_follows_pl, numbers, row, odd)
+        sample = -1
+        while (sample := next_odd(odd, sample + 1, n) if is_usual else sample + 1) < n:
+            at = line[SAMPLES] + CALL_BYTES * sample if is_even else starts[sample]
+            code, ploidy, mark = MISSING, 0, _COLON
             if has_call:
                 word = i64(load_word(text, at))
                 first, second = (word & 0xFF) ^ _ZERO, (word >> 16 & 0xFF) ^ _ZERO
@@ -246,30 +286,9 @@ def _parse(
                     half_calls, mark = half_calls + is_half, i64(text[at - 1])
             calls[row, sample] = code
             if mark != _COLON and not has_numbers:
-                following = at
                 continue
-            # Finding the next cell first lets the processor start on it before this one is done.
-            ends = u64(0)
-            while not ends:
-                ends = equal_mask(text, following, u8(_TAB))
-                ends |= equal_mask(text, following, u8(_NEWLINE))
-                following += trailing_zeros(ends)
-            following += 1
+            following = at if is_even else starts[sample + 1]
             dp = gq = ad_ref = ad_alt = pl_0 = pl_1 = pl_2 = _ABSENT
-            if n_usual and ploidy == 2 and mark == _COLON:
-                # One mask finds the ends of all the numbers, so none waits for the one before it.
-                stops = greater_mask(text, at, u8(_NINE)) | ~greater_mask(text, at, u8(_SLASH))
-                start = odd = 0
-                for slot in range(u64(n_usual)):
-                    stop = trailing_zeros(stops)
-                    stops &= stops - u64(1)
-                    word, bits = i64(load_word(text, at + start)), 8 * (stop - start)
-                    usual[planes[slot]] = _decimal(word << ((32 - bits) & 63))
-                    odd |= (bits - 8) >> 5 | (word >> (bits & 63) & 0xFF) ^ marks[slot]
-                    start = (stop + 1) & 63
-                if not odd:
-                    dp, gq, ad_ref, ad_alt = usual[0], usual[1], usual[2], usual[3]
-                    pl_0, pl_1, pl_2, mark = usual[4], usual[5], usual[6], _TAB
             for field in range(has_call, n_fields):
                 if mark != _COLON:
                     break
@@ -318,10 +337,8 @@ def _parse(
             if mark != _TAB and mark != _NEWLINE:
                 return 0, row, sample, _TOO_MANY if mark == _COLON else _BAD_NUMBER
             if has_numbers:
-                least, most = min(pl_0, pl_1), max(pl_0, pl_1)
-                if gq_follows_pl and most != _ABSENT and (pl_2 != _ABSENT or ploidy == 1):
-                    runner_up = min(most, max(least, pl_2))
-                    gq = min(runner_up, 99) - min(least, pl_2, 99)
+                if gq_follows_pl and max(pl_0, pl_1, pl_2 * (ploidy != 1)) != _ABSENT:
+                    gq = _quality(pl_0, pl_1, pl_2, _MOST_GQ)
                 numbers[0, row, sample], numbers[1, row, sample] = dp + 1, gq + 1
                 numbers[2, row, sample], numbers[3, row, sample] = ad_ref + 1, ad_alt + 1
                 numbers[4, row, sample], numbers[5, row, sample] = pl_0 + 1, pl_1 + 1

@@ -19,7 +19,7 @@ from genomill.io import bgzf
 from genomill.io.compressed import DamagedFileError, is_bgzf, open_input
 from genomill.variants.header import MAX_HEADER_BYTES, Header, parse_header
 
-PIECE_BYTES = 1 << 22
+PIECE_BYTES = 1 << 23
 MAX_LINE_BYTES = 1 << 30
 LEAST_SECTION_BYTES, MOST_SECTION_BYTES = 4 << 20, 256 << 20
 PADDING = 128  # kernels read whole vectors
