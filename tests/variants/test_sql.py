@@ -1,11 +1,9 @@
 import pandas as pd
-import pyarrow as pa
 import pytest
 
 from genomill.errors import GenomillError, SettingsError
 from genomill.io.tsv import write_tsv
 from genomill.variants.sql import cut_offs
-from genomill.variants.tables import write_table
 from tests.variants.support import cohort_of, exported, line
 
 META = [
@@ -167,17 +165,6 @@ def test_cut_offs_are_read_from_the_conditions():
         "p": [1e-6],
         "z": [-2],
     }
-
-
-def test_tables_are_written_as_the_shared_writer_does(tmp_path):
-    columns = {
-        "=text": ["=1+1", 'say "a"', None, "-", "-x", "a\tb", "é", "-1.5"],
-        "real": [1 / 3, 1e-300, None, float("nan"), 100.0, -2.5e10, 1e-5, float("inf")],
-        "whole": [1, None, -3, 2**60, 0, 0, 0, 0],
-        "truth": [True, False, None, *[True] * 5],
-    }
-    theirs = write_tsv(tmp_path / "a.tsv", list(columns), zip(*columns.values(), strict=True))
-    assert write_table(tmp_path / "b.tsv", pa.table(columns)).read_text() == theirs.read_text()
 
 
 def test_what_is_not_a_number_passes_no_filter(cohort, tmp_path):

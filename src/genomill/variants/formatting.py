@@ -6,8 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from genomill.compute.arrays import Array, i64
-from genomill.compute.jit import inline, kernel
+from genomill.compute.jit import kernel
 from genomill.variants.calls import FILTERED, FORMAT_KEYS, NUMBERS, PLOIDY, TEXT
+from genomill.variants.decimals import write_integer
 
 FORMAT_LINES = {
     "GT": '##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">',
@@ -17,7 +18,7 @@ FORMAT_LINES = {
     "PL": '##FORMAT=<ID=PL,Number=G,Type=Integer,Description="Phred-scaled likelihoods">',
 }
 _CALL_TEXT = np.array([list(text.encode().ljust(12, b"\0")) for text in TEXT], np.uint8)
-_TAB, _COMMA, _DOT, _ZERO, _COLON = b"\t,.0:"
+_TAB, _COMMA, _DOT, _COLON = b"\t,.:"
 
 
 def planes_of(keys: Collection[str]) -> list[str]:
@@ -38,14 +39,6 @@ def sample_columns(matrices: Mapping[str, Array], names: Sequence[str]) -> list[
     stops = _write_cells(calls, numbers, widths, text).tolist()
     head = ("\t" + ":".join(dict.fromkeys(keys))).encode()
     return [head + text[start:stop].tobytes() for start, stop in pairwise([0, *stops])]
-
-
-@inline
-def _length(value: int) -> int:
-    length = 1 + (value >= 10) + (value >= 100)
-    while value >= 1000:
-        value, length = value // 10, length + 1
-    return length
 
 
 @kernel
@@ -73,12 +66,8 @@ def _write_cells(calls: Array, numbers: Array, widths: Array, text: Array) -> Ar
                     if absent or value < 0:
                         text[at + 1] = _DOT
                         at += 2
-                        continue
-                    length = _length(value)
-                    for place in range(length):
-                        text[at + length - place] = _ZERO + value % 10
-                        value //= 10
-                    at += length + 1
+                    else:
+                        at = write_integer(text, at + 1, value)
                 first += width
         stops[row] = at
     return stops

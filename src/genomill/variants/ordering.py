@@ -47,10 +47,10 @@ def table_reader(views: Sequence[View], names: Sequence[str]) -> Callable[[Array
     def read(rows: Array) -> pa.Table:
         back, groups = _grouped(rows, starts)
         tables = [
-            table_of(view).take(np.searchsorted(table_of(view)[ROW].to_numpy(), some))
+            _taken(table_of(view), np.searchsorted(table_of(view)[ROW].to_numpy(), some))
             for view, some in groups
         ]
-        return pa.concat_tables(tables).take(back)
+        return _taken(pa.concat_tables(tables), back)
 
     return read
 
@@ -80,6 +80,11 @@ def matrix_reader(
         return {name: np.concatenate([p[name] for p in pieces])[back] for name in pieces[0]}
 
     return read
+
+
+def _taken(table: pa.Table, places: Array) -> pa.Table:
+    is_a_run = (np.diff(places) == 1).all()
+    return table.slice(places[0], len(places)) if is_a_run else table.take(places)
 
 
 def _grouped(rows: Array, starts: Array) -> tuple[Array, list[tuple[int, Array]]]:

@@ -14,6 +14,9 @@ from genomill.errors import SettingsError
 from genomill.variants.views import ROW
 
 MEMORY_MB = 800
+MAX_CHARACTERS = 2_000_000
+MAX_RESULT_BYTES = 4 << 30
+_SHOWN = 500  # characters, in a message
 _SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -72,20 +75,26 @@ class Database:
     def select(self, statement: str, about: str, written: str = "") -> pa.Table:
         """`about` names the SQL in a message, and `written` is the user's part of it."""
         written = written or statement
+        about = f"{about}: {written[:_SHOWN] + '...' * (len(written) > _SHOWN)!r}"
+        if len(written) > MAX_CHARACTERS:
+            raise SettingsError(
+                f"{about}: longer than {MAX_CHARACTERS:,} characters, the limit; "
+                "give a long list as a table of annotations"
+            )
         try:
             statements = self._connection.extract_statements(statement)
             if [one.type for one in statements] != [duckdb.StatementType.SELECT]:
-                raise SettingsError(
-                    f"{about}: {written!r} is not one condition or SELECT statement"
-                )
-            return pa.table(self._connection.sql(statement))
+                raise SettingsError(f"{about} is not one condition or SELECT statement")
+            return _collected(
+                pa.RecordBatchReader.from_stream(self._connection.sql(statement)), about
+            )
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             for stream in self._streams:
                 if stream.failure:
                     raise stream.failure from None
             cause = re.sub(r"^\w[\w ]* Error: ", "", str(error).partition("\nLINE ")[0].strip())
             notes = [self._notes[name] for name in mentioned(written, self._notes)]
-            raise SettingsError("\n".join([f"{about}: {written!r}: {cause}", *notes])) from None
+            raise SettingsError("\n".join([f"{about}: {cause}", *notes])) from None
 
     def check_condition(self, table: str, condition: str, about: str) -> None:
         probe = self.select(f"SELECT (\n{condition}\n) FROM {table} LIMIT 0", about, condition)
@@ -98,6 +107,18 @@ class Database:
         statement = f"SELECT {ROW} FROM {table} WHERE (\n{condition}\n) {test}"
         rows: Array = self.select(statement, about, condition)[ROW].to_numpy()
         return rows
+
+
+def _collected(reader: pa.RecordBatchReader, about: str) -> pa.Table:
+    batches, size = [], 0
+    for batch in reader:
+        batches.append(batch)
+        if (size := size + batch.nbytes) > MAX_RESULT_BYTES:
+            raise SettingsError(
+                f"{about}: the result exceeds {MAX_RESULT_BYTES:,} bytes, the limit; "
+                "aggregate it, or select fewer rows or columns"
+            )
+    return pa.Table.from_batches(batches, reader.schema)
 
 
 @contextmanager
@@ -115,6 +136,13 @@ def database(spill: Path, notes: Mapping[str, str] | None = None) -> Iterator[Da
             connection.execute("SET error_on_division_by_zero = false")
         connection.execute("SET enable_external_access = false; SET lock_configuration = true")
         yield Database(connection, notes or {})
+
+
+def as_varchar(values: pa.Array) -> pa.Array:
+    """DuckDB's spelling of whatever a query can give, such as lists and dates."""
+    with duckdb.connect(config=_SETTINGS) as connection:
+        texts = connection.from_arrow(pa.table({"value": values})).select("value::VARCHAR")
+        return pa.table(texts)[0].combine_chunks()
 
 
 def mentioned(text: str, names: Iterable[str]) -> list[str]:
