@@ -8,18 +8,21 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from genomill.errors import GenomillError
 from genomill.variants.calls import FORMAT_KEYS, NUMBERS
 from genomill.variants.formatting import planes_of, sample_columns
 from genomill.variants.genotypes import parse_genotypes
-from genomill.variants.header import Header
+from genomill.variants.header import Header, parse_header
 from genomill.variants.sites import parse_sites
 from genomill.variants.sources import PADDING, BadLineError
+from tests.variants.support import vcf_text
 
 GOOD = b"\t".join(
     b"1 5 rs1 AC A,*,<X> 1.5 PASS DP=3 GT:AD:XX:DP:GQ:PL".split()
     + b"0/1:1,2,3,4:a:5:6:. 3:.:.:9:1e1:1,2,3,4".split()
 )
 USUAL = b"1\t6\t.\tA\tC\t.\t.\t.\tGT:AD:DP:GQ:PL" + b"\t0/1:9,12:21:99:250,0,1800" * 2
+CALLS = b"1\t7\t.\tA\tC,G\t.\t.\t.\tGT\t0|1\t2/0"
 
 
 def parsed(text, n_samples, meta=()):
@@ -117,6 +120,18 @@ def test_the_quick_path_for_usual_cells_equals_the_general_one(order, n_fields, 
     assert cells(":".join(["GT", *keys]), *texts) == cells(":".join(["GT", *keys, "XX"]), *texts)
 
 
+@given(st.integers(1, 12), st.integers(1, 200), st.integers(0, 2**32))
+def test_the_quick_path_for_calls_alone_equals_the_general_one(n_alts, n_samples, seed):
+    rng, alt = random.Random(seed), ",".join("C" * length for length in range(1, n_alts + 1))
+    # A haploid and a triploid call together are as long as two diploid ones.
+    forms = ["{}/{}", "{}|{}", "./.", "{}/.", *rng.choice([[], ["{}", "{}/{}/{}"]])]
+    texts = [
+        rng.choice(forms).format(*rng.choices(range(n_alts + 1), k=3)) for _ in range(n_samples)
+    ]
+    for some in (texts, ["0", "0/1/1", "1|0"]):
+        assert cells("GT", *some, alt=alt) == cells("GT:XX", *some, alt=alt)
+
+
 @given(st.text("ACG", min_size=1, max_size=5), st.text("ACG", min_size=1, max_size=5))
 def test_alleles_are_trimmed_and_typed(ref, alt):
     (site,), _ = parsed(f"1\t10\t.\t{ref.lower()}\t{alt}\t.\t.\t.".encode(), 0)
@@ -212,18 +227,52 @@ def test_bad_sites_are_counted_among_all_lines(column, text, cause):
     assert error.value.line == 3
 
 
+def changed(rng, original, marks):
+    text = bytearray(original)
+    for _ in range(rng.randint(1, 3)):
+        place = rng.randrange(len(text))
+        new = bytes(rng.choices(marks, k=rng.choice([0, 1, 1, 2])))
+        text[place : place + rng.choice([0, 1, 1, 1, 5, 300])] = new * rng.choice([1, 1, 1, 70])
+        text = text or bytearray(b"\r")
+    return bytes(text)
+
+
 def test_changed_bytes_give_a_result_or_a_bad_line():
     rng, refused = random.Random(5), 0
     for _ in range(2500):
-        text = bytearray(b"\n".join(rng.sample([GOOD, USUAL], 2)))
-        for _ in range(rng.randint(1, 3)):
-            place = rng.randrange(len(text))
-            new = bytes(rng.choices(b"\t\n\r:,./|0123-e*<\0\xff", k=rng.choice([0, 1, 1, 2])))
-            text[place : place + rng.choice([0, 1, 1, 1, 5, 300])] = new * rng.choice([1, 1, 1, 70])
-            text = text or bytearray(b"\r")
+        lines = b"\n".join(rng.sample([GOOD, USUAL, CALLS], 2))
         try:
-            sites, rows = parsed(bytes(text), 2)
+            sites, rows = parsed(changed(rng, lines, b"\t\n\r:,./|0123-e*<\0\xff"), 2)
             assert [len(row) for row in rows] == [2] * len(sites)
         except BadLineError:
             refused += 1
     assert 500 < refused < 2400
+
+
+def test_a_changed_cell_is_read_or_refused_alike_on_both_paths():
+    def outcome(keys, text):
+        try:
+            return parsed(b"1\t6\t.\tA\tC\t.\t.\t.\t%b\t%b\t0/0" % (keys, text), 2)[1]
+        except BadLineError:
+            return None
+
+    rng, outcomes = random.Random(6), []
+    while len(outcomes) < 1500:
+        text = changed(rng, b"0/1:9,12:21:99:250,0,1800", b":,./|0123456789;-e \0\xb9\xff")
+        if text.count(b":") <= 4:  # or the field that turns the quick path off would take it
+            outcomes.append(outcome(b"GT:AD:DP:GQ:PL", text))
+            assert outcomes[-1] == outcome(b"GT:AD:DP:GQ:PL:XX", text), text
+    assert 100 < outcomes.count(None) < 1400
+
+
+def test_changed_bytes_give_a_header_or_a_message():
+    rng, refused = random.Random(7), 0
+    whole = vcf_text(["a", "b"], [], ['##contig=<ID=1,note="a\\"b">']).encode()
+    for _ in range(1000):
+        lines = changed(rng, whole, b'\t\n\r#=<>,"\\\0\xff').splitlines(keepends=True)
+        try:
+            formats = parse_header("a.vcf", lines).declared("FORMAT")
+            assert all(key == attributes["ID"] for key, attributes in formats.items())
+        except GenomillError:
+            refused += 1
+    assert 100 < refused < 900

@@ -10,8 +10,8 @@ from genomill.errors import GenomillError, some_of
 
 COLUMNS = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
 MAX_SAMPLES = 1_000_000
-MAX_HEADER_BYTES = 256 << 20
-_ATTRIBUTE = re.compile(r'(\w+)=("(?:[^"\\]|\\.)*"|[^,>]*)')
+MAX_HEADER_BYTES, MAX_HEADER_LINES = 256 << 20, 5_000_000
+_ATTRIBUTE = re.compile(r'\b(\w+)=("(?:[^"\\]|\\.)*"|[^,>]*)')
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,19 @@ class Header:
 
     def declared(self, kind: str) -> dict[str, dict[str, str]]:
         """The attributes of each INFO, FORMAT, FILTER or contig line, by its ID."""
-        return self._declarations.get(kind, {})
+        if kind not in self._declarations:
+            found: dict[str, dict[str, str]] = {}
+            lines = (line for line in self.meta if line.startswith(f"##{kind}=<"))
+            for _, attributes in map(declaration, lines):
+                if "ID" in attributes:
+                    found.setdefault(attributes["ID"], attributes)
+            self._declarations[kind] = found
+        return self._declarations[kind]
 
     @cached_property
     def _declarations(self) -> dict[str, dict[str, dict[str, str]]]:
-        found: dict[str, dict[str, dict[str, str]]] = {}
-        for kind, attributes in map(declaration, self.meta):
-            if "ID" in attributes:
-                found.setdefault(kind, {}).setdefault(attributes["ID"], attributes)
-        return found
+        """Filled on demand, since a draft genome declares millions of contigs."""
+        return {}
 
 
 def declaration(line: str) -> tuple[str, dict[str, str]]:
@@ -46,31 +50,32 @@ def parse_header(path: str, lines: Iterable[bytes]) -> Header:
     size = 0
     for number, raw in enumerate(lines, 1):
         size += len(raw)
-        where = f"{path}, line {number}"
-        line = raw.decode("utf-8-sig", "replace").rstrip()
-        if size > MAX_HEADER_BYTES:
+        if size > MAX_HEADER_BYTES or number > MAX_HEADER_LINES:
             raise GenomillError(
-                f"{where}: the header exceeds {MAX_HEADER_BYTES:,} bytes, the limit"
+                f"{path}, line {number}: the header exceeds {MAX_HEADER_BYTES:,} bytes or "
+                f"{MAX_HEADER_LINES:,} lines, the limit"
             )
+        line = raw.decode(errors="replace").removeprefix("\ufeff").rstrip()
         if line.startswith("##"):
             meta.append(line)
-        elif line.startswith(COLUMNS[0]):
+        elif line:
+            where = f"{path}, line {number}"
+            if not line.startswith(COLUMNS[0]):
+                raise GenomillError(f"{where}: not a VCF header: expected ## or #CHROM")
             if not raw.endswith(b"\n"):
                 raise GenomillError(f"{where}: the file is cut short")
             return Header(meta, _samples(where, line), number, size)
-        elif line:
-            raise GenomillError(f"{where}: not a VCF header: expected ## or #CHROM")
     cause = "ends before its #CHROM line" if size else "is empty"
     raise GenomillError(f"{path}: the file {cause}")
 
 
 def _samples(where: str, line: str) -> list[str]:
+    if line.count("\t") >= len(COLUMNS) + MAX_SAMPLES:
+        raise GenomillError(f"{where}: more than {MAX_SAMPLES:,} samples, the limit")
     cells = line.split("\t")
     if tuple(cells[:9]) not in (COLUMNS, COLUMNS[:8]):
         raise GenomillError(f"{where}: expected the columns {' '.join(COLUMNS)}, with tabs between")
     samples = [name.strip() for name in cells[9:]]
-    if len(samples) > MAX_SAMPLES:
-        raise GenomillError(f"{where}: more than {MAX_SAMPLES:,} samples, the limit")
     if "\ufffd" in line:
         raise GenomillError(f"{where}: not UTF-8 text; save it as UTF-8")
     if "" in samples:

@@ -7,20 +7,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from genomill.compute.arrays import Array, u8, u64
-from genomill.compute.intrinsics import VECTOR_BYTES, equal_mask, popcount, trailing_zeros
+from genomill.compute.intrinsics import equal_mask, popcount, trailing_zeros
 from genomill.compute.jit import kernel
 from genomill.variants.header import COLUMNS
 from genomill.variants.sources import PADDING, BadLineError
 
 MAX_ALLELES = 500
+# In one piece of text. They keep a small file from filling the memory or taking for ever.
+MAX_SPLIT_BYTES, MAX_EMPTY_LINES = 1 << 30, 1_000_000
 ALLELE_TYPES = (
     *("transition", "transversion", "insertion", "deletion"),
     *("mnp", "complex", "symbolic", "unknown"),
 )
 _TRANSITION, _TRANSVERSION, _INSERTION, _DELETION, _MNP, _COMPLEX, _SYMBOLIC, _UNKNOWN = range(8)
 
-# A line is its number, its count of columns, and where each of its first ten columns begins.
-_NUMBER, _WIDTH, _START = range(3)
+# A line is its number, its count of columns, its end, and where its first ten columns begin.
+_NUMBER, _WIDTH, STOP, _START = range(4)
 _CONTIG, _POS, _ID, _REF, _ALT, _QUAL, _FILTER, _INFO, FORMAT, SAMPLES = range(_START, _START + 10)
 # A row is one alternate allele of a line.
 LINE, ALLELE, N_ALLELES, _POSITION, _TYPE, _REF_START, _REF_STOP, _ALT_START, _ALT_STOP = range(9)
@@ -69,13 +71,15 @@ class Sites:
 def parse_sites(text: Array, n_samples: int) -> Sites:
     """`text` is whole lines and padding. Bases in it are put into upper case."""
     lines, n_lines, n_alts = _find_lines(text, len(text) - PADDING)
+    if n_lines - len(lines) > MAX_EMPTY_LINES:
+        raise BadLineError(0, f"more than {MAX_EMPTY_LINES:,} empty lines follow, the limit")
     _check_columns(text, lines, n_samples)
-    rows = np.empty((n_alts, _ALT_STOP + 1), np.int64)
+    rows = np.empty((min(n_alts, MAX_ALLELES * len(lines)), _ALT_STOP + 1), np.int64)
     n_rows, without_alt, line, problem = _split_alleles(text, lines, rows)
     if line >= 0:
         raise BadLineError(int(lines[line, _NUMBER]), _PROBLEMS[problem])
     rows = rows[:n_rows]
-    table = _table(text, lines[rows[:, LINE]], rows)
+    table = _table(text, _lines_of(rows, lines), rows)
     return Sites(lines, rows, table, n_lines, n_alts - n_rows - without_alt, without_alt)
 
 
@@ -98,6 +102,16 @@ def _check_columns(text: Array, lines: Array, n_samples: int) -> None:
         else:
             cause = f"{COLUMNS[empty[line].argmax()].lstrip('#')} is empty"
         raise BadLineError(int(lines[line, _NUMBER]), cause)
+
+
+def _lines_of(rows: Array, lines: Array) -> Array:
+    sizes = lines[:, FORMAT] - lines[:, _CONTIG] - (lines[:, _QUAL] - lines[:, _ALT])
+    for line in rows[np.cumsum(sizes[rows[:, LINE]]) > MAX_SPLIT_BYTES, LINE][:1]:
+        cause = (
+            f"REF and INFO, repeated for each allele, exceed {MAX_SPLIT_BYTES:,} bytes, the limit"
+        )
+        raise BadLineError(int(lines[line, _NUMBER]), cause)
+    return lines[rows[:, LINE]]
 
 
 def _table(text: Array, lines: Array, rows: Array) -> pa.Table:
@@ -144,12 +158,11 @@ def _table(text: Array, lines: Array, rows: Array) -> pa.Table:
 @kernel
 def _find_lines(text: Array, size: int) -> tuple[Array, int, int]:
     """The lines that are not empty, the count of all lines, and the count of ALT entries."""
-    most = 0
-    for at in range(0, size, VECTOR_BYTES):
-        most += popcount(equal_mask(text, at, u8(_NEWLINE)))
-    lines = np.empty((most, SAMPLES + 1), np.int64)
+    lines = np.empty((256, SAMPLES + 1), np.int64)
     found = number = n_alts = start = 0
     while start < size:
+        if found == len(lines):
+            lines = np.concatenate((lines, np.empty_like(lines)))
         width, at = 1, start
         ends = u64(0)
         while not ends:
@@ -167,6 +180,7 @@ def _find_lines(text: Array, size: int) -> tuple[Array, int, int]:
             text[stop] = _NEWLINE
         if stop > start:
             lines[found, _NUMBER], lines[found, _WIDTH], lines[found, _START] = number, width, start
+            lines[found, STOP] = stop
             for column in range(width, 10):
                 lines[found, _START + column] = stop + 1
             n_alts += 1
@@ -218,8 +232,8 @@ def _split_alleles(text: Array, lines: Array, rows: Array) -> tuple[int, int, in
                 row[_TYPE] = _SYMBOLIC if symbolic else _allele_type(text, row)
                 n_rows += 1
             alt, allele = stop + 1, allele + 1
-        if allele > MAX_ALLELES:
-            return 0, 0, line, _TOO_MANY_ALLELES
+            if allele > MAX_ALLELES:
+                return 0, 0, line, _TOO_MANY_ALLELES
         for made in range(first_row, n_rows):
             rows[made, N_ALLELES] = allele
     return n_rows, without_alt, -1, 0
