@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from genomill.errors import GenomillError
-from tests.variants.support import cohort_from_counts
+from genomill.variants import Cohort
+from tests.variants.support import cohort_from_counts, cohort_of, line, vcf_text
 
 COUNTS = [[0, 1, 2, 1, 0, 2, 1, 1, 0, 2, 0, 1]]
 CASES = [0, 1, 1, 0, 0, 1, 1, 0, 1, 0, 0, 1]
@@ -179,3 +180,20 @@ def test_the_exact_name_wins_over_a_like_one(annotated):
 def test_faults_of_a_data_frame_are_named(cohort, columns, cause):
     with pytest.raises(GenomillError, match=cause):
         cohort.annotate_samples(pd.DataFrame({"sample": ["s0", "s1"], **columns}))
+
+
+@pytest.mark.parametrize("first", ["", "Unnamed: 0"])
+def test_row_numbers_before_the_sample_are_not_taken_for_it(tmp_path, first):
+    (tmp_path / "a.vcf").write_text(vcf_text("01", [line(1, "A", "C", "GT", "0/1", "0/0")]))
+    (tmp_path / "t.csv").write_text(f"{first},Sample ID,age\n0,1,30\n1,0,40\n")
+    cohort = Cohort.from_vcf(tmp_path / "a.vcf", tmp_path).annotate_samples(tmp_path / "t.csv")
+    assert cohort.samples()["age"].tolist() == [40, 30]
+
+
+@pytest.mark.parametrize("mark", ",. '\N{NO-BREAK SPACE}")
+def test_positions_with_marks_between_the_thousands(tmp_path, mark):
+    cohort = cohort_of(tmp_path, [line(place, "A", "C", "GT", "0/1") for place in (1000, 1234567)])
+    (tmp_path / "t.tsv").write_text(
+        "chr\tpos\tgene\n1\t1_000\ta\n1\t1_234_567\tb\n".replace("_", mark)
+    )
+    assert cohort.annotate_variants(tmp_path / "t.tsv").variants()["gene"].tolist() == ["a", "b"]

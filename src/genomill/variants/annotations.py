@@ -21,6 +21,8 @@ TRUTHS = {"true": True, "false": False, "yes": True, "no": False}
 _CODE = re.compile(r"0\d+")  # 007 is a name, not a number
 _NUMERAL = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
 _FLOAT_POSITION = re.compile(r"\d+\.0|\d(\.\d+)?e\+\d\d")  # pandas' 100000.0 and R's 1e+05
+_GROUPED_POSITION = re.compile(r"\d{1,3}([.,'\s])\d{3}(\1\d{3})*")
+_SAMPLE_KEYS = ("sample", "samples", "sampleid", "sample_id", "sample_name", "iid", "id")
 _VARIANT_KEYS = {
     "contig": ("contig", "chrom", "chr", "chromosome"),
     "position": ("position", "pos", "bp"),
@@ -62,9 +64,11 @@ class Match:
         return [f"{self.source}: {note}" for note in notes]
 
 
-def _sample_key(header: Sequence[str]) -> dict[str, int]:
-    """The first column, or the second in PLINK's tables."""
-    return {"sample": int([column_key(name) for name in header[:2]] == ["fid", "iid"])}
+def _sample_key(header: Sequence[str], begins_with_numbers: bool) -> dict[str, int]:
+    """The first column; the second in PLINK's tables, or after pandas' or R's row numbers."""
+    first, second, *_ = [*map(column_key, header[:2]), "", ""]
+    is_numbered = begins_with_numbers and first in ("", "unnamed:_0") and second in _SAMPLE_KEYS
+    return {"sample": int(is_numbered or (first, second) == ("fid", "iid"))}
 
 
 def _variant_key(header: Sequence[str], source: str) -> dict[str, int]:
@@ -86,7 +90,10 @@ def read_annotations(path: Path, about_variants: bool) -> Annotations:
     table = read_table(path)
     if len(table.header) < 2:
         raise GenomillError(f"{path}: found one column only; separate them with tabs or commas")
-    places = _variant_key(table.header, str(path)) if about_variants else _sample_key(table.header)
+    if about_variants:
+        places = _variant_key(table.header, str(path))
+    else:
+        places = _sample_key(table.header, all(text.isdigit() for text in table.texts(0)))
     texts = {key: table.texts(place) for key, place in places.items()}
     if "position" in texts:
         texts["position"] = list(map(_plain_position, texts["position"]))
@@ -101,6 +108,8 @@ def read_annotations(path: Path, about_variants: bool) -> Annotations:
 
 
 def _plain_position(text: str) -> str:
+    if grouped := _GROUPED_POSITION.fullmatch(text):
+        return text.replace(grouped[1], "")
     return f"{float(text):.15g}" if _FLOAT_POSITION.fullmatch(text) else text
 
 
@@ -108,7 +117,8 @@ def from_arrow(table: pa.Table, source: str, about_variants: bool) -> Annotation
     names = table.column_names
     if repeated := [name for name, n in Counter(map(column_key, names)).items() if n > 1]:
         raise GenomillError(f"{source}: more than one column is named {some_of(repeated)}")
-    places = _variant_key(names, source) if about_variants else _sample_key(names)
+    is_numbered = bool(names) and pa.types.is_integer(table[0].type)
+    places = _variant_key(names, source) if about_variants else _sample_key(names, is_numbered)
     keys = pa.table({key: table[place].cast(pa.string()) for key, place in places.items()})
     columns = {
         name: column.cast(column.type.value_type) if pa.types.is_dictionary(column.type) else column
