@@ -88,7 +88,8 @@ class TestAFinishedRun:
     def test_a_new_trait_imports_nothing_and_leaves_no_old_table(self, finished, tmp_path):
         project = Project(shutil.copytree(finished[0].folder, tmp_path / "copy"))
         before = {
-            path: path.stat().st_mtime_ns for path in project.folder.glob("store/variants/**/*")
+            path: path.stat().st_mtime_ns
+            for path in project.folder.glob("store/variants/*.v1/**/*")
         }
         arguments = [
             "variants",
@@ -139,6 +140,43 @@ def test_how_work_is_cut_changes_no_byte(simulated, tmp_path, monkeypatch):
         tables.append(project.tables())
     assert len(tables[0]) == 10
     assert tables[0] == tables[1]
+
+
+def test_a_new_trait_repeats_no_long_step_but_other_calls_do(simulated, tmp_path, monkeypatch):
+    from genomill.variants import pipeline
+    from tests.in_process import context_in
+
+    monkeypatch.chdir(simulated[1])
+    project = Project(tmp_path)
+
+    def long_steps(**changes):
+        settings = SETTINGS | {"export_vcf": False, "queries": {}, "association": {}} | changes
+        (task,) = pipeline.tasks(context_in(tmp_path, variants=settings))
+        steps, results, rules = task.steps("key"), None, set()
+        with pytest.raises(StopIteration) as finished:  # noqa: PT012
+            while jobs := steps.send(results):
+                results = [job.call(threads=1) for job in jobs]
+                rules.add(jobs[0].rule)
+        kept = [path for path in finished.value.value.stored if path.suffix == ".h5"]
+        assert [path.exists() for path in kept] == [True] * 3
+        return sorted(rules & {"prune_variants", "project_genotypes", "relate_samples"}), kept
+
+    model = {"covariates": ["PC1"]}
+    everything, kept = long_steps(association={"height": model})
+    first = project.tables()
+    assert len(everything) == 3
+    assert long_steps(association={"age": model, "height": model}) == ([], kept)
+    assert project.tables().items() > first.items()
+    kept[1].write_bytes(kept[1].read_bytes()[:-99])
+    assert long_steps()[0] == ["project_genotypes"]
+    assert project.tables().items() > first.items()
+    assert long_steps(pca={"components": 3, "prune_r2": 0.2})[0] == ["project_genotypes"]
+    # The same variants, with one call or one sample less.
+    calls = "GQ >= 20 AND NOT (sample = 'S00001' AND position = 2000)"
+    assert long_steps(filter_variants=[])[0] == everything
+    assert long_steps(filter_variants=[], filter_genotypes=calls)[0] == everything
+    samples = "gq_mean >= 20 AND sample != 'S00001'"
+    assert long_steps(filter_variants=[], filter_samples=samples)[0] == everything
 
 
 def test_names_stay_text(project, open_report):

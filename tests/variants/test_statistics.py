@@ -9,7 +9,7 @@ import pytest
 from scipy import optimize, stats
 
 from genomill.errors import GenomillError
-from genomill.variants import Cohort, kinship, pca, pruning
+from genomill.variants import Cohort, gram, kinship, pca, pruning
 from genomill.variants.hwe import hardy_weinberg
 from tests.support import read_tsv, shared_data
 from tests.variants.support import cohort_from_counts, cohort_of, line
@@ -80,7 +80,7 @@ def test_pca_equals_a_singular_value_decomposition(
 ):
     monkeypatch.setattr(pca, "MOST_SAMPLES_IN_ONE_PASS", in_one_pass)
     monkeypatch.setattr(pca, "GROUP_SECONDS", 1e-4)
-    monkeypatch.setattr(pca, "_TILE", 100)
+    monkeypatch.setattr(gram, "_TILE", 100)
     monkeypatch.setattr("genomill.variants.sources.LEAST_SECTION_BYTES", 100_000)
     counts = random_counts(variants, samples)
     values = imputed(counts)
@@ -92,6 +92,28 @@ def test_pca_equals_a_singular_value_decomposition(
     np.testing.assert_allclose(
         abs(result.scores.iloc[:, 1:]), abs(u[:, :found] * s[:found]), atol=1e-7
     )
+
+
+@pytest.mark.parametrize(("in_one_pass", "group_seconds"), [(1000, 60), (0, 60), (0, 1e-4)])
+def test_pca_of_rare_and_polyploid_calls(tmp_path, monkeypatch, in_one_pass, group_seconds):
+    monkeypatch.setattr(pca, "MOST_SAMPLES_IN_ONE_PASS", in_one_pass)
+    monkeypatch.setattr(pca, "GROUP_SECONDS", group_seconds)
+    monkeypatch.setattr(gram, "_TILE", 70)
+    monkeypatch.setattr("genomill.variants.sources.LEAST_SECTION_BYTES", 40_000)
+    rng = np.random.default_rng(1)
+    counts = rng.binomial(2, 0.5 * 300 ** -rng.random((121, 1)), (121, 200))
+    counts[rng.random(counts.shape) < 0.01] = -1
+    counts[:3, :2] = 3
+    texts = np.array(["0/0", "0|1", "1/1", "1/1/1", "./."])[counts]
+    lines = [line(place, "A", "C", "GT", *row) for place, row in enumerate(texts)]
+    counts = counts[counts.max(axis=1) > 0]
+    values, ploidy = imputed(counts), 2 + (counts == 3).sum(axis=1) / (counts >= 0).sum(axis=1)
+    means = values.mean(axis=1)
+    x = (values.T - means) / np.sqrt(means * (1 - means / ploidy) * len(means))
+    u, s, _ = np.linalg.svd(x)
+    result = cohort_of(tmp_path, lines).pca(14)  # more than are multiplied at once
+    np.testing.assert_allclose(result.variance["variance_explained"], s[:14] ** 2 / (s @ s))
+    np.testing.assert_allclose(abs(result.scores.iloc[:, 1:]), abs(u[:, :14] * s[:14]), atol=1e-7)
 
 
 def test_pca_in_single_precision_moves_no_score_far(tmp_path, monkeypatch):
@@ -144,6 +166,7 @@ def test_kinship_finds_relatives_whatever_the_tiles(tmp_path, monkeypatch):
     cohort = cohort_from_counts(tmp_path, counts)
     whole = cohort.kinship(-1)
     monkeypatch.setattr(kinship, "TILE_SAMPLES", 24)
+    monkeypatch.setattr(kinship, "_WORDS", 16)
     pd.testing.assert_frame_equal(cohort.kinship(-1), whole)
     assert len(whole) == 70 * 69 / 2
     assert cohort.kinship(0.15).iloc[:, :3].to_numpy().tolist() == [

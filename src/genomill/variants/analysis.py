@@ -156,18 +156,17 @@ def _structure(findings: Findings, settings: VariantSettings) -> Steps[Findings]
 def _associations(
     findings: Findings, traits: dict[str, Trait], settings: VariantSettings
 ) -> Steps[Findings]:
-    jobs, models = [], {}
+    models = {}
     for name, trait in traits.items():
         try:
-            model = on_our_threads(
+            models[name] = on_our_threads(
                 build_model, findings.final, name, trait, settings.association[name]
             )
         except SettingsError as error:  # the names were checked, so a component is lacking
             raise SettingsError(f"{error}\nThere are only {findings.pca_notes[0]}") from None
-        some_jobs, layer = association_jobs(findings.final, model)
-        models[name] = model, findings.final.with_layer(layer)
-        jobs += some_jobs
+    jobs, layers = association_jobs(findings.final, list(models.values()))
     if jobs:
         say(f"Testing {some_of(list(traits))}")
     yield from run_jobs(jobs)
-    return replace(findings, models=models)
+    tested = zip(models.values(), map(findings.final.with_layer, layers), strict=True)
+    return replace(findings, models=dict(zip(models, tested, strict=True)))

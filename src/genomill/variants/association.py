@@ -1,6 +1,6 @@
 """Test every variant against a trait. The effect is that of one more alternate allele."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
@@ -14,7 +14,7 @@ from genomill.variants.dataset import Dataset, nullable
 from genomill.variants.dosages import centred, count_alleles
 from genomill.variants.logistic import Logistic
 from genomill.variants.traits import COLLINEAR, Model
-from genomill.variants.views import Layer, View
+from genomill.variants.views import Layer, View, calls_of
 
 SCHEMA = pa.schema(
     {
@@ -46,19 +46,30 @@ _BATCH_CELLS = 1 << 17  # so that a batch's matrices stay in cache
 _LEAST_BATCH_ROWS = 16
 
 
-def association_jobs(dataset: Dataset, model: Model) -> tuple[list[Job[None]], Layer]:
-    """Jobs, and the layer that they write."""
-    layer, (n, k) = dataset.new_layer(SCHEMA), model.basis.shape
-    pairs = 0 if model.test == "linear" else k * (k + 1) // 2
+def association_jobs(
+    dataset: Dataset, models: Sequence[Model]
+) -> tuple[list[Job[None]], list[Layer]]:
+    """Jobs, and the layers that they write. Linear models of the same design share one pass."""
+    layers, jobs = [dataset.new_layer(SCHEMA) for _ in models], []
+    passes: dict[object, list[tuple[Model, Layer]]] = {}
+    for model, layer in zip(models, layers, strict=True):
+        design = model.samples.tobytes(), model.basis.tobytes()
+        passes.setdefault(design if model.test == "linear" else layer.folder, []).append(
+            (model, layer)
+        )
     threads = dataset.workspace.context.job_threads
-    jobs = dataset.workspace.jobs(
-        "test_variants",
-        partial(_test_views, model, layer),
-        dataset.keep_samples(model.samples).views,
-        _CELL_NS[model.test] * (1 + pairs / 300),
-        100 + n * 2e-3 + n * (3 * pairs + 3 * k) * 8e-6 / threads,
-    )
-    return jobs, layer
+    for tests in passes.values():
+        model = tests[0][0]
+        n, k = model.basis.shape
+        pairs = 0 if model.test == "linear" else k * (k + 1) // 2
+        jobs += dataset.workspace.jobs(
+            "test_variants",
+            partial(_test_views, tests),
+            dataset.keep_samples(model.samples).views,
+            _CELL_NS[model.test] * (1 + pairs / 300 + len(tests) / 10),
+            100 + 10 * len(tests) + n * 2e-3 + n * (3 * pairs + 3 * k) * 8e-6 / threads,
+        )
+    return jobs, layers
 
 
 def inflation(p_values: Array) -> float:
@@ -69,45 +80,58 @@ def inflation(p_values: Array) -> float:
     return float(special.chdtri(1, np.median(known)) / special.chdtri(1, 0.5))
 
 
-def _test_views(model: Model, layer: Layer, views: Sequence[View], threads: int) -> None:
-    logistic = None if model.test == "linear" else Logistic(model.y, model.basis)
-    residual = model.y - model.basis @ (model.basis.T @ model.y)
-    targets = np.column_stack([model.basis, residual])
+def _test_views(tests: Sequence[tuple[Model, Layer]], views: Sequence[View], threads: int) -> None:
+    """The models have the same samples, covariates and test."""
+    first, basis = tests[0][0], tests[0][0].basis
+    if first.test == "linear":
+        residuals = [model.y - basis @ (basis.T @ model.y) for model, _ in tests]
+        fit = partial(_fit_linear, residuals, _degrees_of_freedom(first))
+    else:
+        fit = partial(_fit_logistic, first, Logistic(first.y, basis))
 
     def test_view(view: View) -> None:
-        batches = view.calls(max(_BATCH_CELLS, _LEAST_BATCH_ROWS * view.n_samples))
-        results = [_test(calls, model, targets, logistic) for calls in batches]
-        columns = {name: np.concatenate([r[name] for r in results]) for name in results[0]}
-        layer.write(view, _table(columns, model))
+        batches = calls_of([view], max(_BATCH_CELLS, _LEAST_BATCH_ROWS * view.n_samples))
+        results = [_test(calls, basis, fit) for calls in batches]
+        columns = {name: np.concatenate([r[name] for r in results], -1) for name in results[0]}
+        for (model, layer), fits in zip(tests, columns.pop("fits"), strict=True):
+            layer.write(view, _table(fits, columns, model))
 
     list(thread_map(test_view, views, threads))
 
 
-def _test(
-    calls: Array, model: Model, targets: Array, logistic: Logistic | None
-) -> dict[str, Array]:
+def _test(calls: Array, basis: Array, fit: Callable[..., Array]) -> dict[str, Array]:
     counts = count_alleles(calls)
-    x = centred(calls, counts)
-    products, squares = x @ targets, np.vecdot(x, x)
-    unexplained = squares - np.vecdot(products[:, :-1], products[:, :-1])
+    x, squares = centred(calls, counts), counts.squares
+    products = x @ basis
+    unexplained = squares - np.vecdot(products, products)
     note = np.full(len(x), _FINE)
     note[unexplained <= COLLINEAR * squares] = _COLLINEAR
     note[squares == 0] = _CONSTANT
     note[counts.called == 0] = _NO_CALLS
-    if logistic is None:
-        unexplained[note != _FINE] = np.nan
-        beta = products[:, -1] / unexplained
-        residual_squares = np.maximum(targets[:, -1] @ targets[:, -1] - beta * products[:, -1], 0)
-        error = np.sqrt(residual_squares / _degrees_of_freedom(model) / unexplained)
-        fits = np.array([beta, error, np.zeros(len(x))])
-    else:
-        fits = _fit_logistic(x, note, model, logistic)
+    fits = fit(x, note, np.where(note == _FINE, unexplained, np.nan))
     frequency = counts.alt / np.where(counts.alleles, counts.alleles, np.nan)
-    return {"fits": fits.T, "note": note, "n_called": counts.called, "alt_frequency": frequency}
+    return {"fits": fits, "note": note, "n_called": counts.called, "alt_frequency": frequency}
 
 
-def _fit_logistic(x: Array, note: Array, model: Model, logistic: Logistic) -> Array:
-    """Rows of beta, its standard error and chi-squared. `note` is brought up to date."""
+def _fit_linear(
+    residuals: Sequence[Array], freedom: int, x: Array, _note: Array, unexplained: Array
+) -> Array:
+    """For each trait, rows of beta, its standard error and zeros."""
+    fits = np.zeros((len(residuals), 3, len(x)))
+    # One by one, so that no digit of a trait's results depends on the other traits.
+    for residual, (beta, error, _) in zip(residuals, fits, strict=True):
+        products = x @ residual
+        beta[:] = products / unexplained
+        error[:] = np.sqrt(
+            np.maximum(residual @ residual - beta * products, 0) / freedom / unexplained
+        )
+    return fits
+
+
+def _fit_logistic(
+    model: Model, logistic: Logistic, x: Array, note: Array, _unexplained: Array
+) -> Array:
+    """For the one trait, rows of beta, its standard error and chi-squared. Updates `note`."""
     fits, testable = np.full((3, len(x)), np.nan), note == _FINE
     if model.test == "logistic":
         cases, controls = x[:, model.y == 1], x[:, model.y == 0]
@@ -124,15 +148,15 @@ def _fit_logistic(x: Array, note: Array, model: Model, logistic: Logistic) -> Ar
         fits[:, penalised] = fit.beta, fit.standard_error, fit.chi_squared
         note[penalised & np.isnan(fits).any(axis=0)] = _FAILED
     fits[:, note == _FAILED] = np.nan
-    return fits
+    return fits[None]
 
 
 def _degrees_of_freedom(model: Model) -> int:
     return len(model.y) - int(model.basis.shape[1]) - 1
 
 
-def _table(results: dict[str, Array], model: Model) -> pa.Table:
-    (beta, error, chi_squared), note = results["fits"].T, results["note"]
+def _table(fits: Array, results: dict[str, Array], model: Model) -> pa.Table:
+    (beta, error, chi_squared), note = fits, results["note"]
     is_firth = (note >= _FAILED) | (model.test == "firth")
     with np.errstate(divide="ignore"):  # a perfect fit
         statistic = np.where(is_firth, chi_squared, beta / error)

@@ -170,7 +170,7 @@ class Cohort:
         settings, dataset = _checked(association=given).association["trait"], self._dataset
         values = read_trait(dataset, trait, settings)
         model = on_our_threads(build_model, dataset, trait, values, settings)
-        jobs, layer = association.association_jobs(dataset, model)
+        jobs, (layer,) = association.association_jobs(dataset, [model])
         self._run(run_jobs(jobs))
         frame = _variant_frame(dataset.with_layer(layer), association.COLUMNS)
         frame.attrs["lambda"] = association.inflation(frame["p_value"].to_numpy(float))

@@ -18,11 +18,18 @@ class Counts:
     called: Array
     alt: Array
     alleles: Array
+    alt_squared: Array
 
     @property
     def mean(self) -> Array:
         mean: Array = self.alt / np.maximum(self.called, 1)
         return mean
+
+    @property
+    def squares(self) -> Array:
+        """The sum of the squared distances from the mean."""
+        squares: Array = (self.called * self.alt_squared - self.alt**2) / np.maximum(self.called, 1)
+        return squares
 
 
 def count_alleles(calls: Array) -> Counts:
@@ -40,15 +47,17 @@ def centred(
 
 @kernel
 def _count(calls: Array) -> Array:
-    counts = np.empty((3, len(calls)), np.int64)
+    counts = np.empty((4, len(calls)), np.int64)
     for row in range(len(calls)):
         source = calls[row]
-        called = alt = diploid = u32(0)
+        called = alt = squared = diploid = u32(0)
         for place in range(len(source)):
             code = u8(source[place] & ALLELES)
             called, diploid = u32(called + (code > FILTERED)), u32(diploid + (u8(code >> 2) == 1))
-            alt = u32(alt + u8(popcount(u64(code)) - (code > 0)))
+            copies = u8(popcount(u64(code)) - (code > 0))
+            alt, squared = u32(alt + copies), u32(squared + u8(copies * copies))
         counts[0, row], counts[1, row], counts[2, row] = called, alt, 2 * diploid
+        counts[3, row] = squared
         if diploid != called:
             counts[2, row] = 0
             for code in source:

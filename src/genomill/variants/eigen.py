@@ -11,7 +11,7 @@ from genomill.steps.jobs import Steps
 
 TOLERANCE = 1e-9  # of a residual, relative to its eigenvalue
 MAX_PRODUCTS = 500
-_BASIS_BYTES = 400 << 20
+BASIS_MB = 400
 _NULL = 1e-11  # relative to the largest eigenvalue
 
 
@@ -23,7 +23,7 @@ def leading_eigenpairs(
     Block Lanczos with full orthogonalisation: the basis grows by the residuals of the best
     `block` Ritz pairs, and restarts from the best Ritz vectors when it has grown large.
     """
-    most = int(np.clip(_BASIS_BYTES // (16 * size), 4 * block, 12 * block))
+    most = int(np.clip((BASIS_MB << 20) // (16 * size), 4 * block, 12 * block))
     basis = products = np.zeros((size, 0))
     projected = np.zeros((0, 0))
     fresh = np.random.default_rng(0).standard_normal((size, min(block, size)))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import xxhash
 
 from genomill.errors import SettingsError
 from genomill.steps.jobs import Steps, run_jobs
@@ -60,9 +61,12 @@ def filter_genotypes(
     folder = dataset.workspace.new_path()
     function = each_view(partial(_filter_view, columns, condition, about, folder))
     jobs = dataset.workspace.jobs("filter_genotypes", function, dataset.views, 20, 300)
-    removed = sum(map(sum, (yield from run_jobs(jobs))))
-    views = [replace(view, filtered_calls=_calls_path(folder, view)) for view in dataset.views]
-    return replace(dataset, views=views), removed
+    found = [one for some in (yield from run_jobs(jobs)) for one in some]
+    views = [
+        replace(view, filtered_calls=_calls_path(folder, view), filtered_digest=digest)
+        for view, (_, digest) in zip(dataset.views, found, strict=True)
+    ]
+    return replace(dataset, views=views), sum(removed for removed, _ in found)
 
 
 def query(dataset: Dataset, statement: str, about: str = "query") -> pa.Table:
@@ -96,10 +100,11 @@ def _calls_path(folder: Path, view: View) -> Path:
 
 def _filter_view(
     columns: GenotypeColumns, condition: str, about: str, folder: Path, view: View
-) -> int:
+) -> tuple[int, str]:
+    """The count of genotypes removed, and a digest of the calls that are left."""
     reader, kept, variants = ChunkReader(view), view.kept, columns.variants.read(view)
     samples = np.arange(view.stored_samples) if view.columns is None else view.columns
-    removed = 0
+    removed, digest = 0, xxhash.xxh3_128()
 
     def chunks() -> Iterator[Chunk]:
         nonlocal removed
@@ -116,8 +121,9 @@ def _filter_view(
                 removed += int(np.count_nonzero(chunk["GT"][row, sample] != FILTERED))
                 calls[rows[row], samples[sample]] = FILTERED
             start += len(rows)
+            digest.update(calls.data)
             yield pack({"GT": calls})
 
     with database(folder / f"{view.first_row}.spill") as sql:
         write_planes(_calls_path(folder, view), chunks())
-    return removed
+    return removed, digest.hexdigest()

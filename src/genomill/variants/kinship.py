@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, islice
 
 import numpy as np
 import pyarrow as pa
@@ -13,14 +13,18 @@ from genomill.compute.jit import kernel
 from genomill.compute.threads import even_ranges, thread_map
 from genomill.errors import GenomillError
 from genomill.steps.jobs import Steps, run_jobs
+from genomill.variants.aligned import aligned_zeros
 from genomill.variants.calls import ALLELES, HOM_REF, HOM_VAR
 from genomill.variants.dataset import Dataset
-from genomill.variants.views import View
+from genomill.variants.reuse import Arrays, remembered
+from genomill.variants.views import View, calls_of
 
 TILE_SAMPLES = 3000
 MAX_PAIRS = 20_000_000
-_WORDS = 128  # of variants at a time: a sample's three planes then take 3 kB of cache
-_ROWS_A_THREAD = 64
+_BLOCK_ROWS = 1024
+_WORDS = 160  # of variants at a time: a sample's three planes then take 4 kB of cache
+_ROWS_A_THREAD, _ROWS_IN_CACHE = 64, 4
+_HOM, _HET, _VAR = range(3)
 _SHARED, _BOTH_HET, _OPPOSITE, _HET_1, _HET_2 = range(5)
 _PAIR = np.dtype(
     [("first", "i4"), ("second", "i4"), ("kinship", "f8")]
@@ -30,20 +34,7 @@ _PAIR = np.dtype(
 
 def kinship(dataset: Dataset, least: float) -> Steps[pa.Table]:
     """The pairs with at least this kinship. Only diploid calls count."""
-    n = dataset.n_samples if dataset.views else 0
-    tiles = list(combinations_with_replacement(even_ranges(n, -(-n // TILE_SAMPLES)), 2))
-    jobs = [
-        dataset.workspace.job(
-            "relate_samples",
-            partial(_relate, dataset.views, rows, columns, least, MAX_PAIRS * 4 // len(tiles)),
-            dataset.n_variants * (len(rows) * len(columns) / 50 + 2 * n) / 1e9,
-            200 + len(rows) * len(columns) / 1e4,
-        )
-        for rows, columns in tiles
-    ]
-    pairs = np.concatenate([np.zeros(0, _PAIR), *(yield from run_jobs(jobs))])
-    _check_count(len(pairs), MAX_PAIRS)
-    pairs = pairs[np.lexsort((pairs["second"], pairs["first"]))]
+    pairs = (yield from remembered(dataset, "kinship", least, _pairs(dataset, least)))["pairs"]
     names = dataset.samples["sample"]
     return pa.table(
         {
@@ -52,6 +43,23 @@ def kinship(dataset: Dataset, least: float) -> Steps[pa.Table]:
             **{name: pairs[name] for name in (_PAIR.names or ())[2:]},
         }
     )
+
+
+def _pairs(dataset: Dataset, least: float) -> Steps[Arrays]:
+    n = dataset.n_samples if dataset.views else 0
+    tiles = list(combinations_with_replacement(even_ranges(n, -(-n // TILE_SAMPLES)), 2))
+    jobs = [
+        dataset.workspace.job(
+            "relate_samples",
+            partial(_relate, dataset.views, rows, columns, least, MAX_PAIRS * 4 // len(tiles)),
+            dataset.n_variants * (len(rows) * len(columns) / 300 + 2 * n) / 1e9,
+            200 + len(rows) * len(columns) / 1e4,
+        )
+        for rows, columns in tiles
+    ]
+    pairs = np.concatenate([np.zeros(0, _PAIR), *(yield from run_jobs(jobs))])
+    _check_count(len(pairs), MAX_PAIRS)
+    return {"pairs": pairs[np.lexsort((pairs["second"], pairs["first"]))]}
 
 
 def _check_count(pairs: int, most: int) -> None:
@@ -67,34 +75,44 @@ def _relate(
     same = rows == columns
     samples = np.array(rows if same else [*rows, *columns])
     counts = np.zeros((len(rows), len(columns), 5), np.int32)
-    for view in views:
-        for calls in view.with_samples(samples).calls(64 * _WORDS * len(samples)):
-            bits = _by_sample(calls)
-            add = partial(_count_pairs, bits, 0 if same else len(rows), counts)
-            list(thread_map(add, range(0, len(rows), _ROWS_A_THREAD), threads))
-    hets = np.minimum(counts[..., _HET_1], counts[..., _HET_2])
-    shared = 2.0 * counts[..., _BOTH_HET] - 4.0 * counts[..., _OPPOSITE]
-    phi = 0.5 + (shared - counts[..., _HET_1] - counts[..., _HET_2]) / (4 * np.maximum(hets, 1))
-    first, second = np.nonzero((hets > 0) & (phi >= least))
+    narrowed = [view.with_samples(samples) for view in views]
+    blocks = thread_map(_by_sample, calls_of(narrowed, _BLOCK_ROWS * len(samples)), threads)
+    while some := list(islice(blocks, 64 * _WORDS // _BLOCK_ROWS)):
+        bits = aligned_zeros((len(samples), 3, len(some) * _BLOCK_ROWS // 64), np.uint64)
+        add = partial(_count_pairs, np.concatenate(some, 2, bits), 0 if same else len(rows), counts)
+        list(thread_map(add, range(0, len(rows), _ROWS_A_THREAD), threads))
+    first, second = np.nonzero([_estimates(row) >= least for row in counts])
     _check_count(len(first), most)
-    values = [first + rows.start, second + columns.start, phi[first, second]]
+    values = [first + rows.start, second + columns.start, _estimates(counts[first, second])]
     return np.rec.fromarrays([*values, *counts[first, second, :_HET_1].T], _PAIR).view(np.ndarray)
 
 
 @kernel
+def _estimates(counts: Array) -> Array:
+    """For rows of the five counts. It is NaN where a sample has no heterozygous call."""
+    estimates = np.empty(len(counts))
+    for pair in range(len(counts)):
+        het_1, het_2 = counts[pair, _HET_1], counts[pair, _HET_2]
+        shared = 2.0 * counts[pair, _BOTH_HET] - 4.0 * counts[pair, _OPPOSITE]
+        fewer = min(het_1, het_2)
+        estimates[pair] = 0.5 + (shared - het_1 - het_2) / (4 * fewer) if fewer else np.nan
+    return estimates
+
+
+@kernel
 def _by_sample(calls: Array) -> Array:
-    """For each sample, bits over the variants: homozygous reference, heterozygous, alternate."""
+    """For each sample, bits over the variants: homozygous, heterozygous, homozygous alternate."""
     n = calls.shape[1]
-    bits = np.empty((n, 3, (len(calls) + 63) // 64), np.uint64)
+    bits = np.empty((n, 3, _BLOCK_ROWS // 64), np.uint64)
     for word in range(bits.shape[2]):
         planes = np.zeros((3, n), np.uint64)
         for row in range(64 * word, min(64 * word + 64, len(calls))):
             source, shift = calls[row], u64(row % 64)
             for sample in range(n):
                 code = source[sample] & ALLELES
-                planes[0, sample] |= u64(code == HOM_REF) << shift
-                planes[1, sample] |= u64((code > HOM_REF) & (code < HOM_VAR)) << shift
-                planes[2, sample] |= u64(code == HOM_VAR) << shift
+                planes[_HOM, sample] |= u64((code == HOM_REF) | (code == HOM_VAR)) << shift
+                planes[_HET, sample] |= u64((code > HOM_REF) & (code < HOM_VAR)) << shift
+                planes[_VAR, sample] |= u64(code == HOM_VAR) << shift
         for sample in range(n):
             for plane in range(3):
                 bits[sample, plane, word] = planes[plane, sample]
@@ -104,21 +122,25 @@ def _by_sample(calls: Array) -> Array:
 @kernel
 def _count_pairs(bits: Array, offset: int, counts: Array, start: int) -> None:
     """Some rows against the columns, which begin at `offset`. At 0, only those after the row."""
-    for second in range(counts.shape[1]):
-        other = offset + second
-        ref_2, het_2, var_2 = bits[other, 0], bits[other, 1], bits[other, 2]
-        for first in range(start, min(start + _ROWS_A_THREAD, len(counts), other)):
-            ref_1, het_1, var_1 = bits[first, 0], bits[first, 1], bits[first, 2]
-            both_hom = both_het = opposite = only_1 = only_2 = 0
-            for word in range(len(ref_1)):
-                hom_1, hom_2 = ref_1[word] | var_1[word], ref_2[word] | var_2[word]
-                both_hom += popcount(hom_1 & hom_2)
-                both_het += popcount(het_1[word] & het_2[word])
-                opposite += popcount((ref_1[word] & var_2[word]) | (var_1[word] & ref_2[word]))
-                only_1 += popcount(het_1[word] & hom_2)
-                only_2 += popcount(het_2[word] & hom_1)
-            counts[first, second, _SHARED] += both_hom + both_het + only_1 + only_2
-            counts[first, second, _BOTH_HET] += both_het
-            counts[first, second, _OPPOSITE] += opposite
-            counts[first, second, _HET_1] += both_het + only_1
-            counts[first, second, _HET_2] += both_het + only_2
+    # No slices: counting references to them would take longer than counting the bits.
+    for block in range(start, min(start + _ROWS_A_THREAD, len(counts)), _ROWS_IN_CACHE):
+        for second in range(counts.shape[1]):
+            other = u64(offset + second)
+            for first in range(
+                u64(block), u64(min(block + _ROWS_IN_CACHE, len(counts), offset + second))
+            ):
+                both_hom = both_het = opposite = only_1 = only_2 = 0
+                for word in range(u64(bits.shape[2])):
+                    hom_1, het_1 = bits[first, _HOM, word], bits[first, _HET, word]
+                    hom_2, het_2 = bits[other, _HOM, word], bits[other, _HET, word]
+                    unlike = bits[first, _VAR, word] ^ bits[other, _VAR, word]
+                    both_hom += popcount(hom_1 & hom_2)
+                    both_het += popcount(het_1 & het_2)
+                    opposite += popcount(hom_1 & hom_2 & unlike)
+                    only_1 += popcount(het_1 & hom_2)
+                    only_2 += popcount(het_2 & hom_1)
+                counts[first, second, _SHARED] += both_hom + both_het + only_1 + only_2
+                counts[first, second, _BOTH_HET] += both_het
+                counts[first, second, _OPPOSITE] += opposite
+                counts[first, second, _HET_1] += both_het + only_1
+                counts[first, second, _HET_2] += both_het + only_2

@@ -1,38 +1,39 @@
 """Principal components of Hardy-Weinberg-normalised genotypes, as Hail's hwe_normalized_pca.
 
 The genotypes are never in memory at once. For few samples one pass makes the sample-by-sample
-matrix; for many, each step of the eigensolver is a pass.
+matrix; for many, each step of the eigensolver is a pass over a packed copy.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations_with_replacement
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from threadpoolctl import threadpool_limits
 
 from genomill.compute.arrays import Array
 from genomill.compute.threads import even_ranges, thread_map
 from genomill.steps.jobs import Steps, run_here, run_jobs
 from genomill.variants.dataset import Dataset
-from genomill.variants.dosages import centred, count_alleles
-from genomill.variants.eigen import leading_eigenpairs
+from genomill.variants.eigen import BASIS_MB, leading_eigenpairs
+from genomill.variants.gram import gram_matrix
+from genomill.variants.normalised import Spread
+from genomill.variants.packed import LANES, multiply_packed, pack_views
+from genomill.variants.reuse import Arrays, remembered
 from genomill.variants.views import ROW, View
-from genomill.variants.workspace import cost_of
+from genomill.variants.workspace import cost_of, one_blas_thread
 
 MOST_SAMPLES_IN_ONE_PASS = 6000
 # Beyond this, each batch's product is in single precision, which halves the time. Sums stay double.
 MOST_DOUBLE_FLOPS = 2e10
 GROUP_SECONDS = 60
+_RULE = "project_genotypes"
 _MOST_GROUPS = 64
-_BATCH_CELLS = 3 << 20
-_TILE = 512
-_FLOP_NS = 0.025
+_FLOP_NS, _READ_NS, _PACKED_NS = 0.015, 3, 1
+_USUAL_PASSES = 60
 _HUMAN_REFSEQ = {"nc_000023": "x", "nc_000024": "y", "nc_012920": "mt"}
 
 
@@ -52,15 +53,6 @@ class Components:
                 "variance_explained": self.eigenvalues / (self.total_variance or 1),
             }
         )
-
-
-@dataclass(frozen=True)
-class _Sum:
-    """A matrix summed over some variants."""
-
-    path: Path
-    n_variants: int
-    squares: float
 
 
 def autosomal(dataset: Dataset, non_autosomes: Sequence[str]) -> tuple[Dataset, list[str]]:
@@ -84,122 +76,120 @@ def _chromosome(contig: str) -> str:
 
 def principal_components(dataset: Dataset, count: int) -> Steps[Components]:
     """Fewer than `count` if the genotypes have fewer dimensions."""
-    n, last = dataset.n_samples, [0, 0.0]
-
-    def summed(function: Callable[..., _Sum], width: int, flops: int) -> Steps[Array]:
-        # The groups depend on the data alone, so that the order of additions does too.
-        cell_ns = 3 + flops * _FLOP_NS
-        wanted = min(int(cost_of(dataset.views, cell_ns) / GROUP_SECONDS) + 1, _MOST_GROUPS)
-        groups = [dataset.views[r.start : r.stop] for r in even_ranges(len(dataset.views), wanted)]
-        threads = dataset.workspace.context.job_threads
-        mem_mb = 100 * threads + n * width * 8e-6 * (1 if width == n else 3 * threads + 2)
-        jobs = [
-            dataset.workspace.job(
-                "project_genotypes",
-                partial(function, views, dataset.workspace.new_path().with_suffix(".npy")),
-                cost_of(views, cell_ns),
-                mem_mb,
-            )
-            for views in groups
-        ]
-        total = np.zeros((n, width))
-        sums = yield from run_jobs(jobs)
-        for part in sums:
-            total += np.load(part.path)
-            part.path.unlink()
-        last[:] = sum(part.n_variants for part in sums), sum(part.squares for part in sums)
-        return total
-
-    def by_a_pass(vectors: Array) -> Steps[Array]:
-        path = dataset.workspace.new_path().with_suffix(".npy")
-        _save(path, vectors)
-        product = yield from summed(
-            partial(_multiply, path), vectors.shape[1], 4 * vectors.shape[1]
-        )
-        path.unlink()
-        return product
-
-    def in_memory(vectors: Array) -> Steps[Array]:
-        yield from ()
-        bands = np.array_split(gram, 4)
-        cores = dataset.workspace.context.cores
-        return np.vstack(list(thread_map(lambda band: band @ vectors, bands, cores)))
-
-    values, vectors = np.zeros(0), np.zeros((n, 0))
-    if n > MOST_SAMPLES_IN_ONE_PASS and dataset.views:
-        solver = leading_eigenpairs(by_a_pass, n, count, block=count + 22)
-        values, vectors = yield from _single_threaded(solver)
-    elif n > 1 and dataset.views:
-        kind = np.float32 if n * n * dataset.n_variants > MOST_DOUBLE_FLOPS else np.float64
-        gram = yield from summed(partial(_gram, kind), n, n)
-        values, vectors = run_here(
-            _single_threaded(leading_eigenpairs(in_memory, n, count, count + 2))
-        )
-    n_variants, squares = int(last[0]), last[1]
-    eigenvalues = values / max(n_variants, 1)
+    found = yield from remembered(dataset, "pca", count, _decompose(dataset, count))
+    n_variants, squares = found["spread"].tolist()
+    eigenvalues, vectors = found["values"] / max(n_variants, 1), found["vectors"]
     # The sign is arbitrary, so the entry furthest from zero is made positive.
     scores = {
         f"PC{number}": vector * np.sign(vector[np.abs(vector).round(9).argmax()]) * np.sqrt(value)
         for number, (value, vector) in enumerate(zip(eigenvalues, vectors.T, strict=True), 1)
     }
-    return Components(pa.table(scores), eigenvalues, squares / max(n_variants, 1), n_variants)
+    return Components(pa.table(scores), eigenvalues, squares / max(n_variants, 1), int(n_variants))
 
 
-def _single_threaded(steps: Steps[tuple[Array, Array]]) -> Steps[tuple[Array, Array]]:
-    with threadpool_limits(1):
-        return (yield from steps)
+def _decompose(dataset: Dataset, count: int) -> Steps[Arrays]:
+    values, vectors, spread = np.zeros(0), np.zeros((dataset.n_samples, 0)), Spread(0, 0)
+    if dataset.n_samples > 1 and dataset.views:
+        solve = _by_many_passes if dataset.n_samples > MOST_SAMPLES_IN_ONE_PASS else _by_one_pass
+        with one_blas_thread():
+            values, vectors, spread = yield from solve(dataset, count)
+    return {"values": values, "vectors": vectors, "spread": np.array(spread, float)}
 
 
-def _normalised(kind: Any, calls: Array) -> tuple[Array, int, float]:
-    """(g - 2p) / sqrt(2p(1 - p)), the count of variants that vary, and the sum of squares."""
-    counts = count_alleles(calls)
-    # Hail takes every call for diploid here. Higher ploidy would give p above 1.
-    ploidy = np.maximum(counts.alleles / np.maximum(counts.called, 1), 2)
-    variance = counts.mean * (1 - counts.mean / ploidy)
-    varies = (counts.alt > 0) & (counts.alt < np.maximum(counts.alleles, 2 * counts.called))
-    values = centred(calls, counts, varies / np.sqrt(np.where(varies, variance, 1)), kind)
-    return values, int(varies.sum()), float(np.vecdot(values, values).sum(dtype=float))
+def _by_one_pass(dataset: Dataset, count: int) -> Steps[tuple[Array, Array, Spread]]:
+    n, workspace = dataset.n_samples, dataset.workspace
+    kind = np.float32 if n * n * dataset.n_variants > MOST_DOUBLE_FLOPS else np.float64
+    cell_ns = _READ_NS + n * _FLOP_NS
+    groups = _groups(dataset, cell_ns)
+    mem_mb = 150 * workspace.context.job_threads + n * n * 8e-6
+    jobs = [
+        workspace.job(
+            _RULE, partial(_save_gram, views, kind, path), cost_of(views, cell_ns), mem_mb
+        )
+        for path, views in groups.items()
+    ]
+    spread = Spread.total((yield from run_jobs(jobs)))
+    bands = np.array_split(_saved_sum(list(groups)), 4)
+
+    def multiply(vectors: Array) -> Steps[Array]:
+        yield from ()
+        products = thread_map(lambda band: band @ vectors, bands, workspace.context.cores)
+        return np.vstack(list(products))
+
+    return *run_here(leading_eigenpairs(multiply, n, count, count + 2)), spread
 
 
-def _batches(views: Sequence[View], least_rows: int) -> Iterator[Array]:
-    for view in views:
-        yield from view.calls(max(_BATCH_CELLS, least_rows * view.n_samples))
+def _by_many_passes(dataset: Dataset, count: int) -> Steps[tuple[Array, Array, Spread]]:
+    n, workspace = dataset.n_samples, dataset.workspace
+    block = -(-(count + 4) // LANES) * LANES
+    pass_ns, threads = _PACKED_NS * block / LANES, workspace.context.job_threads
+    groups = _groups(dataset, pass_ns)
+    costs = {path: cost_of(views, pass_ns) for path, views in groups.items()}
+    mem_mb = (200 + n * 2e-3) * threads + n * block * 8e-6 * (3 * threads + 6)
+    jobs = [
+        workspace.job(_RULE, partial(pack_views, views, path), cost_of(views, _READ_NS), mem_mb)
+        for path, views in groups.items()
+    ]
+    spread = Spread.total((yield from run_jobs(jobs)))
+
+    def by_a_pass(vectors: Array) -> Steps[Array]:
+        np.save(given := _new_file(dataset), vectors)
+        products = {path: _new_file(dataset) for path in groups}
+        calls = {path: partial(_save_product, path, given, products[path]) for path in groups}
+        yield from run_jobs([workspace.job(_RULE, calls[p], costs[p], mem_mb) for p in groups])
+        given.unlink()
+        return _saved_sum(list(products.values()))
+
+    if len(groups) > 1:
+        found = yield from leading_eigenpairs(by_a_pass, n, count, block)
+    else:  # one job, which spares each pass its stay in the queue
+        solve = partial(_solve_alone, next(iter(groups)), n, count, block)
+        job = workspace.job(
+            _RULE, solve, _USUAL_PASSES * sum(costs.values()), mem_mb + BASIS_MB * 2
+        )
+        (found,) = yield from run_jobs([job])
+    for path in groups:
+        path.unlink()
+    return *found, spread
 
 
-def _gram(kind: Any, views: Sequence[View], path: Path, threads: int) -> _Sum:
-    n = views[0].n_samples
-    gram, n_variants, squares = np.zeros((n, n)), 0, 0.0
-    spans = [slice(r.start, r.stop) for r in even_ranges(n, -(-n // _TILE))]
-    tiles = sorted(combinations_with_replacement(spans, 2), key=lambda tile: tile[0] == tile[1])
+def _solve_alone(packed: Path, n: int, count: int, block: int, threads: int) -> tuple[Array, Array]:
+    def multiply(vectors: Array) -> Steps[Array]:
+        yield from ()
+        return multiply_packed(packed, vectors, threads)
 
-    def add(values: Array, tile: tuple[slice, slice]) -> None:
-        gram[tile] += values[:, tile[0]].T @ values[:, tile[1]]
-
-    batches = thread_map(partial(_normalised, kind), _batches(views, 512), threads)
-    for values, varying, sum_of_squares in batches:
-        list(thread_map(partial(add, values), tiles, threads))
-        n_variants, squares = n_variants + varying, squares + sum_of_squares
-    for rows, columns in tiles:
-        gram[columns, rows] = gram[rows, columns].T
-    _save(path, gram)
-    return _Sum(path, n_variants, squares)
+    return run_here(leading_eigenpairs(multiply, n, count, block))
 
 
-def _multiply(vectors_path: Path, views: Sequence[View], path: Path, threads: int) -> _Sum:
-    vectors = np.load(vectors_path)
-
-    def term(calls: Array) -> tuple[Array, int, float]:
-        values, varying, sum_of_squares = _normalised(np.float64, calls)
-        return values.T @ (values @ vectors), varying, sum_of_squares
-
-    total, n_variants, squares = np.zeros_like(vectors), 0, 0.0
-    for product, varying, sum_of_squares in thread_map(term, _batches(views, 64), threads):
-        total += product
-        n_variants, squares = n_variants + varying, squares + sum_of_squares
-    _save(path, total)
-    return _Sum(path, n_variants, squares)
+def _groups(dataset: Dataset, cell_ns: float) -> dict[Path, list[View]]:
+    """By a new file for each. They depend on the data alone, so the order of additions does too."""
+    wanted = min(int(cost_of(dataset.views, cell_ns) / GROUP_SECONDS) + 1, _MOST_GROUPS)
+    return {
+        _new_file(dataset): dataset.views[some.start : some.stop]
+        for some in even_ranges(len(dataset.views), wanted)
+    }
 
 
-def _save(path: Path, matrix: Array) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    np.save(path, matrix)
+def _new_file(dataset: Dataset) -> Path:
+    dataset.workspace.scratch.mkdir(parents=True, exist_ok=True)
+    return dataset.workspace.new_path().with_suffix(".npy")
+
+
+def _save_gram(views: Sequence[View], kind: Any, path: Path, threads: int) -> Spread:
+    gram, spread = gram_matrix(views, kind, threads)
+    np.save(path, gram)
+    return spread
+
+
+def _save_product(packed: Path, vectors: Path, path: Path, threads: int) -> None:
+    np.save(path, multiply_packed(packed, np.load(vectors), threads))
+
+
+def _saved_sum(paths: Sequence[Path]) -> Array:
+    """The files are removed."""
+    total: Array = np.load(paths[0])
+    for path in paths[1:]:
+        total += np.load(path)
+    for path in paths:
+        path.unlink()
+    return total

@@ -1,6 +1,5 @@
 """The `variants` task: list the cohort's files, and leave the rest until there is work to do."""
 
-import gc
 import re
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -41,11 +40,6 @@ def cohort_files(paths: Sequence[str], skip: Iterable[Path]) -> list[InputFile]:
 
 
 def _steps(files: list[InputFile], context: Context, key: str) -> Steps[Outcome]:
-    # Loading these libraries makes no garbage, and looking for some takes a fifth of the time.
-    gc.disable()
-    try:
-        from genomill.variants.run import run
-    finally:
-        gc.freeze()
-        gc.enable()
+    from genomill.variants.run import run
+
     return run(files, context, key)

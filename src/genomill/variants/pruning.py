@@ -13,6 +13,7 @@ from genomill.steps.jobs import Steps, run_jobs
 from genomill.variants.calls import N_ALT, PLOIDY
 from genomill.variants.dataset import Dataset
 from genomill.variants.ordering import genome_order, in_batches, matrix_reader, table_reader
+from genomill.variants.reuse import Arrays, remembered
 from genomill.variants.views import ROW, View
 from genomill.variants.workspace import cost_of
 
@@ -24,6 +25,11 @@ _BITS = ((PLOIDY > 0) | (N_ALT > 0) << 1 | (N_ALT > 1) << 2).astype(np.uint8)
 def prune(dataset: Dataset, r2: float, window: int) -> Steps[Dataset]:
     """Keep a variant if it varies and its r² with each kept one up to `window` bases before it
     is at most `r2`. Missing calls count as the variant's mean."""
+    kept = yield from remembered(dataset, "pruning", (r2, window), _prune(dataset, r2, window))
+    return dataset.keep_variants(kept["rows"])
+
+
+def _prune(dataset: Dataset, r2: float, window: int) -> Steps[Arrays]:
     rows_of: dict[str, list[Array]] = {}
     for table in dataset.variant_tables(["contig"]):
         groups = table.group_by("contig", use_threads=False).aggregate([(ROW, "list")])
@@ -44,10 +50,10 @@ def prune(dataset: Dataset, r2: float, window: int) -> Steps[Dataset]:
         for batch in dataset.workspace.context.batches(costs)
     ]
     kept = yield from run_jobs(jobs)
-    return dataset.keep_variants(np.sort(np.concatenate([np.zeros(0, np.int64), *kept])))
+    return {"rows": np.sort(np.concatenate([np.zeros(0, np.int64), *kept]))}
 
 
-def bit_words(flags: Array) -> Array:
+def _bit_words(flags: Array) -> Array:
     """The last axis packed into 64-bit words. Whatever is not zero is a 1."""
     packed = np.packbits(flags, axis=-1)
     padding = [(0, 0)] * (flags.ndim - 1) + [(0, -packed.shape[-1] % 8)]
@@ -64,11 +70,11 @@ def _prune_contigs(
 def _prune_contig(contig: str, views: list[View], r2: float, window: int) -> Array:
     sites, matrices = table_reader(views, ["position"]), matrix_reader(views, [])
     n, kept = views[0].n_samples, []
-    positions, bits = np.zeros(0, np.int64), bit_words(np.zeros((0, 3, n), np.uint8))
+    positions, bits = np.zeros(0, np.int64), _bit_words(np.zeros((0, 3, n), np.uint8))
     for rows in in_batches(genome_order(views, [contig]), _BATCH_CELLS // (n + 100) + 1):
         flags = _BITS[matrices(rows)["GT"]]
         settled = len(positions)
-        bits = np.concatenate([bits, np.stack([bit_words(flags & bit) for bit in (1, 2, 4)], 1)])
+        bits = np.concatenate([bits, np.stack([_bit_words(flags & bit) for bit in (1, 2, 4)], 1)])
         positions = np.concatenate([positions, sites(rows)["position"].to_numpy()])
         chosen = _choose(bits, positions, settled, r2, window)
         kept.append(rows[chosen[settled:] - settled])

@@ -54,7 +54,7 @@ def run(files: Sequence[InputFile], context: Context, key: str) -> Steps[Outcome
     scratch = context.settings.results / f".{TASK}-scratch"
     shutil.rmtree(scratch, ignore_errors=True)  # of a run that was killed
     try:
-        dataset = yield from join_files(stored, Workspace(context, scratch))
+        dataset = yield from join_files(stored, Workspace(context, scratch, remembered=[]))
         findings = yield from analyse(dataset, tables, settings)
         outcome = yield from _write_results(
             findings,
@@ -112,7 +112,8 @@ def _write_results(
         folder / "report.html", findings, settings, variant_figures, traits, files
     )
     summary = summary_lines(findings, traits)
-    return Outcome([*files, report], summary, report, stored=[file.folder for file in stored])
+    used = [*(file.folder for file in stored), *(final.workspace.remembered or ())]
+    return Outcome([*files, report], summary, report, stored=used)
 
 
 def _report_qc(

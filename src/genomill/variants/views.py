@@ -31,8 +31,10 @@ class Layer:
             file.write(table)
 
     def read(self, view: "View", columns: Sequence[str]) -> pa.Table:
+        places = [*map(self.schema.get_field_index, columns), len(self.schema)]
+        options = pa.ipc.IpcReadOptions(included_fields=places, use_threads=False)
         with pa.OSFile(str(self._path(view))) as file:
-            table = pa.ipc.open_file(file).read_all()
+            table = pa.ipc.open_file(file, options=options).read_all()
         if len(table) == view.n_variants:
             return table.select(columns)
         return table.select(columns).take(np.searchsorted(table[ROW].to_numpy(), view.rows))
@@ -50,6 +52,7 @@ class View:
     columns: Array | None  # the samples in use, if not all in their stored order
     kept_bits: Array
     filtered_calls: Path | None = None  # a copy of the calls, with some marked FILTERED
+    filtered_digest: str = ""  # of those calls
     layers: tuple[Layer, ...] = ()
 
     @property
@@ -79,7 +82,9 @@ class View:
             if wanted := [n for n in names if n in layer.schema.names and n not in columns]:
                 columns |= zip(wanted, layer.read(self, wanted).columns, strict=True)
         if wanted := [name for name in names if name in SCHEMA.names]:
-            sites = self.stored.read_sites(self.part, wanted).filter(self.kept)
+            sites = self.stored.read_sites(self.part, wanted)
+            if self.n_variants < len(sites):
+                sites = sites.filter(self.kept)
             columns |= {name: sites[name] for name in wanted}
         return pa.table({name: columns[name] for name in (*names, ROW)})
 
@@ -93,18 +98,20 @@ class View:
             elif rows.any():
                 yield {name: matrix[rows] for name, matrix in reader.read(chunk, names).items()}
 
-    def calls(self, cells: int) -> Iterator[Array]:
-        """GT for the kept variants, in batches of `cells` cells or one row."""
-        rows = max(cells // max(self.n_samples, 1), 1)
-        held: list[Array] = []
-        for chunk in self.chunks():
+
+def calls_of(views: Sequence[View], cells: int) -> Iterator[Array]:
+    """GT for the kept variants, in batches of `cells` cells or one row."""
+    rows, count = max(cells // max(views[0].n_samples, 1), 1), 0
+    held: list[Array] = []
+    for view in views:
+        for chunk in view.chunks():
             held.append(chunk["GT"])
-            if (count := sum(map(len, held))) >= rows:
+            if (count := count + len(held[-1])) >= rows:
                 *whole, rest = np.split(np.concatenate(held), range(rows, count + 1, rows))
                 yield from whole
-                held = [rest]
-        if sum(map(len, held)):
-            yield np.concatenate(held)
+                held, count = [rest], len(rest)
+    if count:
+        yield np.concatenate(held)
 
 
 def column_of(views: Sequence[View], name: str) -> Array:

@@ -2,12 +2,13 @@
 
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from genomill.compute.threads import thread_map
 from genomill.steps.context import Context
@@ -22,6 +23,8 @@ _SECONDS_PER_VARIANT = 2e-6
 class Workspace:
     context: Context
     scratch: Path  # on the file system that the jobs share
+    # The stored results that it has used. Without a list, as in a notebook, it stores none.
+    remembered: list[Path] | None = None
 
     def new_path(self) -> Path:
         return self.scratch / uuid.uuid4().hex
@@ -64,10 +67,21 @@ def each_view(function: Callable[[View], Result]) -> Callable[..., list[Result]]
     return partial(_map_views, function)
 
 
-def on_our_threads(call: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
+def one_blas_thread() -> AbstractContextManager[Any]:
     """BLAS's own threads would compete with ours, and vary the last digits of sums."""
-    with threadpool_limits(1):
+    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1)
+    return limit
+
+
+def on_our_threads(call: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
+    with one_blas_thread():
         return call(*arguments, **options)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Found once, since that takes 10 ms. numpy's BLAS is loaded by now."""
+    return ThreadpoolController()
 
 
 def _map_views(
