@@ -52,6 +52,11 @@ def sequali(label: str, path: Path) -> Timing:
     return measure(f"Sequali, {label}", path, command)
 
 
+def _nanoplot(label: str, option: str, path: Path) -> Timing:
+    command = [peer("NanoPlot", "nanoplot"), f"--threads={CORES}", "--no_static", option, path]
+    return measure(f"NanoPlot, {label}", path, command)
+
+
 def fastq(folder: Path, repeats: int, gbp: float) -> None:
     label, path = f"{gbp:g} Gbp of gzipped FASTQ", folder / "reads.fastq.gz"
     timing = ours(label, path, repeats)
@@ -78,15 +83,31 @@ def run_folder(folder: Path, repeats: int, gbp: float) -> None:
 def nanoplot(folder: Path, repeats: int, gbp: float) -> None:
     label, path = f"{gbp:g} Gbp of gzipped FASTQ", folder / "reads.fastq.gz"
     timing = ours(label, path, repeats)
-    command = [
-        peer("NanoPlot", "nanoplot"),
-        f"--threads={CORES}",
-        "--no_static",
-        "--fastq_rich",
-        path,
-    ]
-    other = measure(f"NanoPlot, {label}", path, command)
+    other = _nanoplot(label, "--fastq_rich", path)
     verdict("times as fast as NanoPlot", other.seconds / timing.seconds, least=8)
+
+
+def short(folder: Path, repeats: int, count: int) -> None:
+    label, path = f"{count:,} short reads in gzipped FASTQ", folder / "reads.fastq.gz"
+    timing = ours(label, path, repeats)
+    print(f"       times as fast as Sequali: {sequali(label, path).seconds / timing.seconds:.3g}")
+
+
+def summary(folder: Path, repeats: int, count: int) -> None:
+    label, path = f"a summary of {count:,} reads", folder / "sequencing_summary.txt"
+    timing = ours(label, path, repeats)
+    other = _nanoplot(label, "--summary", path)
+    print(f"       times as fast as NanoPlot: {other.seconds / timing.seconds:.3g}")
+
+
+def packing(folder: Path, repeats: int, count: int) -> None:
+    label = f"{count:,} single-read FAST5 files"
+    command = [GENOMILL, "import", folder, "-o", "packed", f"--cores={CORES}"]
+    timing = measure(f"genomill import, {label}", folder, command, repeats)
+    program = peer("single_to_multi_fast5", "ont-fast5-api")
+    command = [program, "-i", folder, "-s", "packed", "-t", str(CORES)]
+    other = measure(f"single_to_multi_fast5, which verifies nothing, {label}", folder, command)
+    print(f"       times as fast as single_to_multi_fast5: {other.seconds / timing.seconds:.3g}")
 
 
 def bam(folder: Path, repeats: int, gbp: float) -> None:
@@ -119,6 +140,9 @@ _CASES = {
     "fastq": (fastq, nanopore_data.gzipped_fastq, 2),
     "folder": (run_folder, nanopore_data.fastq_folder, 2),
     "nanoplot": (nanoplot, nanopore_data.gzipped_fastq, 2),
+    "short": (short, nanopore_data.short_fastq, 1_500_000),
+    "summary": (summary, nanopore_data.sequencing_summary, 2_000_000),
+    "import": (packing, nanopore_data.whole_single_read_fast5, 8000),
     "bam": (bam, nanopore_data.unaligned_bam, 2),
     "single": (single, nanopore_data.single_read_fast5, 30_000),
     "multi": (multi, nanopore_data.multi_read_fast5, 80_000),

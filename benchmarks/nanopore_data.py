@@ -52,6 +52,27 @@ def fastq_folder(folder: Path, gbp: float) -> None:
         write_fastq(folder / f"reads_{number:04}.fastq.gz", some)
 
 
+def short_fastq(folder: Path, count: int) -> None:
+    """As of cDNA or amplicons, with 96 barcodes."""
+    reads = simulate_reads(count, seed=6, median_length=300, channels=3000, barcodes=96)
+    write_fastq(folder / "reads.fastq.gz", reads)
+
+
+def sequencing_summary(folder: Path, count: int) -> None:
+    random = np.random.default_rng(5)
+    columns = (
+        "filename read_id run_id channel start_time duration passes_filtering "
+        "sequence_length_template mean_qscore_template barcode_arrangement end_reason"
+    )
+    with open(folder / "sequencing_summary.txt", "w") as file:
+        print(*columns.split(), sep="\t", file=file)
+        for read in simulate_reads(count, seed=5, median_length=20, channels=3000, barcodes=24):
+            length, quality = len(read.sequence) * 150, round(random.gamma(14), 6)
+            about = "a.pod5", read.id, read.run, read.channel, read.elapsed, length / 400
+            called = str(quality >= 9).upper(), length, quality, read.barcode, "signal_positive"
+            print(*about, *called, sep="\t", file=file)
+
+
 def unaligned_bam(folder: Path, gbp: float) -> None:
     write_bam(folder / "reads.bam", _reads(gbp), next(iter(_reads(gbp))).run)
 
@@ -70,6 +91,12 @@ def single_read_fast5(folder: Path, count: int) -> None:
         read_id, content = templates[number % len(templates)]
         new_id = str(uuid.UUID(bytes=random.bytes(16), version=4)).encode()
         (folder / f"read_{number:06}.fast5").write_bytes(content.replace(read_id, new_id))
+
+
+def whole_single_read_fast5(folder: Path, count: int) -> None:
+    """Guppy's layout, with 40,000 samples of signal."""
+    for read in simulate_reads(count, seed=4):
+        write_fast5(folder / f"{read.id}.fast5", [read], single=True, samples=40_000)
 
 
 def _without_tables(path: Path, folder: Path) -> tuple[bytes, bytes]:
