@@ -135,7 +135,7 @@ class Running:
         self.signal(signal.SIGCONT)
 
     def finish(self, status=0):
-        assert self.process.wait(timeout=600) == status, self.output
+        assert self.process.wait(timeout=300) == status, self.output
         assert "Traceback" not in self.output, self.output
         return self.output
 

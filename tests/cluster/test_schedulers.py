@@ -24,6 +24,7 @@ from tests.cluster.support import (
     two_pipelines,
     wait_until,
 )
+from tests.stream.support import kafka
 from tests.support import BIN, ROOT, Project
 
 
@@ -40,7 +41,15 @@ def cluster(request):
 
 def held_project(folder, cluster, **site):
     """Its jobs wait in the queue until the test releases them."""
-    return small_project(folder, cluster={"options": [cluster.hold], **site}, jobs={"threads": 2})
+    project = small_project(
+        folder, cluster={"options": [cluster.hold], **site}, jobs={"threads": 2}
+    )
+    # Slurm looks at a job's memory once a second, so a starved one must not end sooner.
+    (folder / "sitecustomize.py").write_text(
+        "import os, time\ntime.sleep(20 * (os.environ.get('SLURM_MEM_PER_NODE') == '10'))\n"
+    )
+    project.environment["PYTHONPATH"] = str(folder)
+    return project
 
 
 def next_job(run, cluster, *earlier):
@@ -159,6 +168,30 @@ def test_what_the_site_refuses_is_shown(cluster, tmp_path):
 
 
 @pytest.mark.xdist_group("slurm")
+def test_loaders_and_agents_of_kafka_as_jobs(tmp_path):
+    cluster, project = Cluster("slurm"), small_project(tmp_path / "project")
+    with kafka(tmp_path / "kafka", prefix=cluster.prefix) as broker:
+        stream = {"brokers": broker["KAFKA_BOOTSTRAP"], "partitions": 4, "workers": 2}
+        project.configure(genomes=GENOMES, stream=stream, jobs={"inline_seconds": 0, "threads": 1})
+        project.call(*cluster.command, "--retries=0")
+    assert (jobs_run(project)["load_genomes"], jobs_run(project)["run_agent"]) == (2, 2)
+    assert [tuple(row.values()) for row in project.table("stream/gc.tsv")] == [
+        (row["genome"], row["total_length"], row["gc_percent"])
+        for row in project.table("genomes/metrics.tsv")
+    ]
+
+
+@pytest.mark.xdist_group("slurm")
+def test_a_temporary_folder_of_the_user_reaches_the_node(tmp_path):
+    project = small_project(tmp_path)
+    project.configure(genomes=GENOMES)
+    project.call(
+        *Cluster("slurm").command, "--set-resources", f"prepare_genomes:tmpdir={tmp_path}/scratch"
+    )
+    assert (tmp_path / "scratch").is_dir()  # the node's Snakemake has made it
+
+
+@pytest.mark.xdist_group("slurm")
 def test_a_failure_is_told_while_other_jobs_still_wait(tmp_path):
     cluster = Cluster("slurm")
     project = two_pipelines(tmp_path, cluster={"options": [cluster.hold]})
@@ -209,7 +242,7 @@ def test_a_job_sees_no_password(tmp_path):
     project.environment |= {"GENOMILL_DATABASE": url, "MY_COPY": url, "HARMLESS": "passed-on"}
     with Running(project, *cluster.command, "--verbose") as run:
         description = cluster.describe(next_job(run, cluster))
-        assert files_holding(project.folder, "--target-jobs")  # the job's script is there
+        assert files_holding(project.folder, "genomill.workflow.node")  # the job's script is there
         assert files_holding(project.folder, "Quiet7") == []
         run.signal(signal.SIGINT)
         assert "Quiet7" not in run.finish(status=130)

@@ -27,13 +27,14 @@ _PROPERTIES = "log.cleaner.backoff.ms=300\ngroup.min.session.timeout.ms=1000\n"
 
 
 @contextmanager
-def kafka(folder, properties="", **variables):
-    """The variables that the service script exports."""
+def kafka(folder, properties="", prefix=(), **variables):
+    """The variables that the service script exports. `prefix` puts it into a test cluster."""
     need(shutil.which("java") and shutil.which("mvn"), "Java and Maven")
     environment = {key: value for key, value in os.environ.items() if not key.startswith("KAFKA_")}
     environment |= {"KAFKA_PROPERTIES": _PROPERTIES + properties, **variables}
     try:
-        lines = subprocess.check_output([SCRIPT, "start", folder], env=environment, text=True)
+        start = [*prefix, SCRIPT, "start", folder]
+        lines = subprocess.check_output(start, env=environment, text=True)
         yield dict(word.split("=", 1) for word in shlex.split(lines) if word != "export")
     finally:
         subprocess.run([SCRIPT, "stop", folder], check=True)

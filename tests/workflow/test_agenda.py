@@ -5,7 +5,7 @@ import pytest
 from genomill.errors import SettingsError
 from genomill.steps.tasks import Task
 from genomill.workflow.agenda import _needed_first
-from genomill.workflow.launch import _with_profiles
+from genomill.workflow.launch import _parse, _with_profiles
 from tests.cluster.support import small_project
 from tests.support import ROOT
 
@@ -33,6 +33,23 @@ def test_an_index_older_than_the_results_is_rewritten(tmp_path):
     os.utime(index, (0, 0))
     assert "Nothing to do" in project.genomill("run")
     assert "dereplicate/main" in index.read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--configfile absent.yaml", "absent.yaml: no such file"),
+        ("--configfile bad.yaml", "bad.yaml, line 1"),
+        ("--cores many", "must be integer"),
+        ("bad.yaml", "write --configfile bad.yaml"),
+        ("--profile slrum", "slrum: no such profile; use sge, slurm"),
+    ],
+)
+def test_mistaken_options(options, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "bad.yaml").write_text("genomes: [")
+    with pytest.raises(SettingsError, match=message):
+        _parse(options.split())
 
 
 def test_only_a_profile_of_the_user_hides_a_packaged_one(tmp_path, monkeypatch):

@@ -25,7 +25,7 @@ from snakemake_interface_executor_plugins.settings import CommonSettings, Execut
 from genomill.digests import digest_of
 from genomill.workflow.schedulers import SCHEDULERS, SchedulerError, State, Status, Submission
 
-_MARK_SECONDS = 0.5  # between looks at the marks, which cost the scheduler nothing
+_MARK_SECONDS = 0.1  # between looks at the marks, which cost the scheduler nothing
 
 common_settings = CommonSettings(
     non_local_exec=True,
@@ -60,6 +60,23 @@ class Executor(RemoteExecutor):  # type: ignore[misc]
 
     def get_python_executable(self) -> str:
         return shlex.quote(sys.executable)
+
+    def format_job_exec(self, job: Any) -> str:
+        """A Snakemake on the node doubles a job's start. Only some options have need of one."""
+        workflow = self.workflow
+        if (
+            workflow.deployment_settings.deployment_method
+            or workflow.remote_execution_settings.precommand
+            or job.rule.resources["tmpdir"].raw != "system_tmpdir"
+        ):
+            return str(super().format_job_exec(job))
+        patience = workflow.execution_settings.latency_wait
+        arguments = map(str, (job.input.call, job.output.result, job.log[0], job.threads, patience))
+        call = shlex.join([sys.executable, "-P", "-m", "genomill.workflow.node", *arguments])
+        # As Snakemake would: Arrow and OpenMP otherwise start a thread for each core of the node.
+        limits = f"OMP_NUM_THREADS={job.threads} NUMEXPR_NUM_THREADS={job.threads}"
+        steps = self.get_job_exec_prefix(job), f"{limits} {call}", self.get_job_exec_suffix(job)
+        return " && ".join(steps)
 
     def get_job_exec_prefix(self, job: Any) -> str:
         steps = [
@@ -109,6 +126,9 @@ class Executor(RemoteExecutor):  # type: ignore[misc]
             if status.state is State.ACTIVE:
                 yield submitted
             elif status.state is State.SUCCEEDED:
+                for suffix in ("sh", "succeeded"):  # the folder is listed ten times a second
+                    with suppress(OSError):
+                        os.unlink(os.path.join(self.tmpdir, f"{_mark(submitted.job)}.{suffix}"))
                 self.report_job_success(submitted)
             else:
                 if status.state is State.STUCK:

@@ -1,6 +1,6 @@
 """A job on disk: what the main process writes, and what a compute node reads.
 
-Every cluster job parses the Snakefile and so imports this module. Keep it light.
+Every job imports this module. Keep it light.
 """
 
 import json
@@ -11,19 +11,20 @@ import traceback
 from collections.abc import Callable
 from contextlib import redirect_stderr, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from genomill.compute.process import tune_process
 from genomill.errors import GenomillError, explain
 from genomill.io.atomic import write_atomically
 from genomill.steps.jobs import Job
 from genomill.workflow import WORK
+from genomill.workflow.cleanup import leave
 
 # Each run has folders of its own, so a job that outlives a killed run disturbs no later one.
 RUNS = WORK / "runs"
 STEP = f"{RUNS}/{{run}}/{{task}}.{{step}}"
 CAUSE_PREFIX = "Failed: "  # begins the last line of a failed job's log
-_INTERPRETER_MB = 700  # Snakemake's own process in the job, and ours with numba loaded
+_INTERPRETER_MB = 700  # ours with numba loaded, and Snakemake's where the job needs one
 
 
 def job_stem(step: str | Path, rule: str, number: int | str) -> str:
@@ -53,8 +54,8 @@ def job_need(name: str) -> Callable[..., int]:
     return need
 
 
-def run_job(call_file: str, result_file: str, log_file: str, threads: int) -> None:
-    """Run a job. A user's mistake is its result and not its failure, as a retry cannot help."""
+def run_job(call_file: str, result_file: str, log_file: str, threads: int) -> NoReturn:
+    """Run a job and exit. A user's mistake is its result, not a failure: no retry could help."""
     # Snakemake sets this to `threads`, and OpenBLAS's last digits vary with it.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     tune_process()
@@ -68,6 +69,7 @@ def run_job(call_file: str, result_file: str, log_file: str, threads: int) -> No
                 log.write(report)
                 log.flush()
             os._exit(1)  # other threads may still be at work
+    leave(0)
 
 
 def _result_of(call_file: str, threads: int) -> bytes:

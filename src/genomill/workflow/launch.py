@@ -1,16 +1,18 @@
 """Start Snakemake on the packaged Snakefile, in this process."""
 
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import redirect_stderr, suppress
 from io import StringIO
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import platformdirs
 
+from genomill.errors import SettingsError
 from genomill.workflow import workflow_folder
 from genomill.workflow.cleanup import at_end, leave
 
@@ -27,13 +29,7 @@ def launch(
     from genomill.workflow.failures import INTERRUPTED, Failures
     from genomill.workflow.session import Request, Session
 
-    arguments = ["--snakefile", str(workflow_folder() / "Snakefile"), *_with_profiles(options)]
-    with redirect_stderr(StringIO()) as notes:  # "Using profile ..."
-        try:
-            parser, parsed = cli.parse_args(arguments)
-        except SystemExit:
-            print(notes.getvalue().rstrip().rpartition("\n")[2], file=sys.__stderr__)
-            raise
+    parser, parsed = _parse(options)
     if parsed.cores is None and parsed.jobs is None:
         parsed.cores = cli.available_cpu_count()
     Session.request = request = Request(settings, Failures(brief))
@@ -45,6 +41,34 @@ def launch(
         leave(INTERRUPTED)
     request.failures.tell()  # `onerror` is passed over when Snakemake itself has failed
     leave(request.failures.exit_status)
+
+
+def _parse(options: Sequence[str]) -> tuple[Any, Any]:
+    """Snakemake's parser and what it made of the options. A user's mistake gets one line."""
+    from snakemake import cli
+    from snakemake.exceptions import CliException
+
+    from genomill.config.documents import read_yaml
+
+    arguments = ["--snakefile", str(workflow_folder() / "Snakefile"), *_with_profiles(options)]
+    with redirect_stderr(StringIO()) as notes:  # "Using profile ..."
+        try:
+            parser, parsed = cli.parse_args(arguments)
+        except CliException as error:
+            raise SettingsError(error.msg) from None
+        except SystemExit:
+            said = notes.getvalue().rstrip().rpartition("\n")[2]
+            if absent := re.search(r"profile directory given \((.*?)\), but no", said):
+                cure = "use sge, slurm, or a folder with a profile of your own"
+                raise SettingsError(f"--profile {absent[1]}: no such profile; {cure}") from None
+            print(said, file=sys.__stderr__)
+            raise
+    for target in map(str, parsed.targets):
+        if target.lower().endswith((".yaml", ".yml")):
+            raise SettingsError(f"to run {target}, write --configfile {target}")
+    for file in parsed.configfile or ():  # Snakemake reads them first, and names no file or line
+        read_yaml(Path(file))
+    return parser, parsed
 
 
 def _provide_cache_folder() -> None:
