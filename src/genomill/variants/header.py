@@ -1,6 +1,7 @@
 """The header of a VCF or BCF file."""
 
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,6 +21,11 @@ class Header:
     samples: list[str]
     lines: int
     size: int  # in bytes of text
+
+    def __post_init__(self) -> None:
+        # Thousands of files of one cohort then hold each name and contig line once.
+        for texts in (self.meta, self.samples):
+            texts[:] = map(sys.intern, texts)
 
     def declared(self, kind: str) -> dict[str, dict[str, str]]:
         """The attributes of each INFO, FORMAT, FILTER or contig line, by its ID."""

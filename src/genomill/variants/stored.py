@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +61,8 @@ class StoredFile:
     def write_header(self, header: Header, n_sections: int) -> None:
         names = pa.table({"sample": pa.array(header.samples, pa.string())})
         _write_parquet(self.folder / "samples.parquet", names)
-        self._write_record("header", {"sections": n_sections, "header": asdict(header)})
+        values = {each.name: getattr(header, each.name) for each in fields(header)}  # not copied
+        self._write_record("header", {"sections": n_sections, "header": values})
 
     def write_sites(self, name: str, table: pa.Table) -> Part:
         for path in (self.sites_path(name), self.genotypes_path(name)):
