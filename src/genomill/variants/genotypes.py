@@ -267,6 +267,7 @@ def _parse(
             read_calls(heads, allele, n_alleles, _TAB if only_calls else _COLON, calls[row], odd)
             if has_numbers:
                 _usual_numbers(kinds[1:n_fields], words, gq_follows_pl, numbers, row, odd)
+        # What the quick way has left: every cell of an unusual line, or the odd ones.
         sample = -1
         while (sample := next_odd(odd, sample + 1, n) if is_usual else sample + 1) < n:
             at = line[SAMPLES] + CALL_BYTES * sample if is_even else starts[sample]

@@ -119,7 +119,8 @@ def _check_samples(headers: Mapping[InputFile, Header]) -> None:
 def _jobs(work: list[_Work], context: Context) -> list[Job[tuple[_Work, BadLineError] | None]]:
     sections = [item.section for item in work]
     costs = [(s.stop - s.start) / 1e6 * _SECONDS_PER_MB[s.container] for s in sections]
-    threads = context.job_threads
+    # pysam holds the GIL, so several BCF files go side by side only as processes.
+    threads = 1 if sum(s.container == "bcf" for s in sections) > 1 else context.job_threads
     mem_mb = threads * (_THREAD_MB + len(work[0].header.samples) // 2000)
     return [
         Job(
@@ -129,7 +130,7 @@ def _jobs(work: list[_Work], context: Context) -> list[Job[tuple[_Work, BadLineE
             mem_mb,
             threads,
         )
-        for batch in context.batches(costs)
+        for batch in context.batches(costs, threads)
     ]
 
 
