@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import json
 import lzma
@@ -9,6 +10,7 @@ import pysam
 import pytest
 
 from genomill.errors import GenomillError
+from genomill.io.compressed import zstd
 from genomill.store.files import DamagedStoreError
 from genomill.variants import Cohort, header, importing, sources
 from tests.support import run_peer, shared_data
@@ -20,6 +22,11 @@ N_HEADER = sum(text.startswith(b"#") for text in LINES)
 FORMS = {
     "plain": lambda path, text: path.write_bytes(text),
     "gzip": lambda path, text: path.write_bytes(gzip.compress(text, 1)),
+    "gzip members": lambda path, text: path.write_bytes(
+        gzip.compress(text[:5000], 1) + gzip.compress(text[5000:], 1)
+    ),
+    "bzip2": lambda path, text: path.write_bytes(bz2.compress(text, 1)),
+    "zstd": lambda path, text: path.write_bytes(zstd.compress(text)),
     "xz": lambda path, text: path.write_bytes(lzma.compress(text, preset=0)),
     "bgzf": lambda path, text: bgzip(path, text, 333),
 }
@@ -175,6 +182,13 @@ def test_a_file_for_each_chromosome_with_samples_in_any_order(tmp_path):
     write("chr3", "abd", "0/0", "0/0", "0/0")
     with pytest.raises(GenomillError, match="do not have the same samples: c, d"):
         imported(tmp_path, "*.vcf")
+
+
+def test_files_of_one_name_in_several_folders(tmp_path):
+    for contig in "12":
+        (tmp_path / contig).mkdir()
+        write_vcf(tmp_path / contig / "a.vcf", [line(1, "A", "C", "GT", "0/1", contig=contig)])
+    assert imported(tmp_path, "*/a.vcf").variants()["contig"].tolist() == ["1", "2"]
 
 
 def test_unsorted_lines_come_out_in_order(tmp_path, small_pieces, expected):

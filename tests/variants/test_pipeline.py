@@ -167,6 +167,9 @@ def test_a_new_trait_repeats_no_long_step_but_other_calls_do(simulated, tmp_path
     assert len(everything) == 3
     assert long_steps(association={"age": model, "height": model}) == ([], kept)
     assert project.tables().items() > first.items()
+    shared = project.tables()["variants/association.age.tsv"]  # from one pass with `height`
+    long_steps(association={"age": model})
+    assert project.tables()["variants/association.age.tsv"] == shared
     kept[1].write_bytes(kept[1].read_bytes()[:-99])
     assert long_steps()[0] == ["project_genotypes"]
     assert project.tables().items() > first.items()

@@ -195,6 +195,16 @@ def test_linear_regression_with_categories_equals_least_squares(tmp_path):
         assert found == pytest.approx(expected, rel=1e-6)
 
 
+def test_logistic_results_do_not_depend_on_a_covariates_scale(tmp_path):
+    rng = np.random.default_rng(6)
+    y, age = rng.integers(2, size=90), rng.normal(size=90)
+    cohort = cohort_from_counts(tmp_path, random_counts(5, 90))
+    cohort = with_columns(cohort, y=y, age=age, born=1e12 - 1e8 * age)
+    scaled, unscaled = (cohort.association("y", [name]) for name in ("age", "born"))
+    assert unscaled["test"].tolist() == ["logistic"] * 5
+    pd.testing.assert_frame_equal(unscaled, scaled, rtol=1e-6)
+
+
 def naive_firth(x, y, covariate):
     design = np.column_stack([np.ones(len(y)), covariate, x])
 
