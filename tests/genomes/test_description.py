@@ -82,6 +82,7 @@ def test_any_table_is_read_by_its_column_names(tmp_path):
         ("name,completeness\na,198\n", "line 2: 198 is not a completeness"),
         ("name,contamination\na,high\n", "line 2: 'high' in column 'contamination'"),
         ("name,completeness\na,90\na.fa,80\n", "line 3: a second row for a"),
+        ("bank,added_ali,contam_perc\na,5,#DIV/0!\n", "line 2: '#DIV/0!' in column 'contam_perc'"),
         ("name,note\na,good\n", "no column of numbers"),
         (f"{'-' * 50}\n Bin Id   Completeness\n{'-' * 50}\n a   90\n", "cut short"),
         ("a\t{'Completeness': open('x')}\n", "line 1: not a row of bin_stats_ext"),

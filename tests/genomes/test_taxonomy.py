@@ -162,3 +162,19 @@ def test_gtdb_tables(table, name, phylum):
         {name: {}, "GCF_000000001.1": {}}, [shared_data("ncbi", "gtdb", table)]
     )
     assert [genome.phylum for genome in collection.genomes] == [phylum, ""]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "accession\tgtdb_taxonomy\tsize\r{0}\t{1}\t5\r",
+        "{0}\t{1}\r",
+        "\ufeff{0},{1}\r\n",
+        '"{0}";"{1}"\n',
+    ],
+)
+def test_gtdb_tables_as_spreadsheets_save_them(text, tmp_path):
+    row = "RS_GCF_000000001.1", "d__Bacteria;p__Bacillota"
+    (tmp_path / "gtdb.csv").write_bytes(text.format(*row).encode())
+    collection, _ = collection_of({"GCF_000000001.1": {}}, [tmp_path / "gtdb.csv"])
+    assert collection.genomes[0].lineage[:2] == ("Bacteria", "Bacillota")

@@ -124,7 +124,8 @@ def _match(kind: str, entries: Sequence[list[str]], index: NameIndex) -> tuple[s
         if not found and not is_remark:
             unmatched.append(readings[0])
     if unmatched and not names and kind != "exclude":
-        raise GenomillError(f"`{kind}` names none of the genomes: {some_of(unmatched)}")
+        cure = "; a table's first column must name them" * bool(_SEPARATOR.search(unmatched[0]))
+        raise GenomillError(f"`{kind}` names none of the genomes: {some_of(unmatched)}{cure}")
     return names, unmatched
 
 

@@ -13,6 +13,7 @@ from genomill.errors import GenomillError
 from genomill.genomes.metrics import MEASURED, QUALITY_METRICS
 from genomill.genomes.names import NameIndex
 from genomill.io.tables import Table, read_table, read_text
+from genomill.io.workbooks import is_workbook
 
 _NAME_COLUMNS = ("bin id", "name", "genome", "sample", "user_genome", "accession", "bin", "bank")
 # Of these tools' many columns, the others repeat the assembly metrics or describe the method.
@@ -23,6 +24,7 @@ _SYNONYMS = {
     "contamination": ("checkm2_contamination", "checkm_contamination"),
     "strain_heterogeneity": ("checkm_strain_heterogeneity",),
 }
+_FORTY_TWO = ("contam_perc", "added_ali")
 _RULE = re.compile(r"^-{40,}\s*$", re.MULTILINE)
 
 
@@ -48,7 +50,7 @@ class Given:
             try:
                 numbers = table.numbers(column)
             except GenomillError as error:
-                if metric in QUALITY_METRICS:
+                if metric in (*QUALITY_METRICS, *_FORTY_TWO):  # a ranking would go on without it
                     raise
                 self.not_numbers[metric] = str(error)
                 continue
@@ -143,12 +145,12 @@ def _check_percentages(table: Table, metric: str, numbers: list[float | None]) -
 
 
 def _read(path: Path) -> Table:
-    text = "" if path.suffix.lower() in (".xlsx", ".xlsm") else read_text(path)
-    lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1)]
-    if _RULE.search(text):
-        return _checkm_screen(path, lines)
-    if re.match(r"[^\t\n]*\t\{'", text):
-        return _checkm_statistics(path, lines)
+    text = "" if is_workbook(path) else read_text(path)
+    is_screen = _RULE.search(text)
+    if is_screen or re.match(r"[^\t\n]*\t\{'", text):
+        lines = [(number, line.strip()) for number, line in enumerate(text.splitlines(), 1)]
+        return _checkm_screen(path, lines) if is_screen else _checkm_statistics(path, lines)
+    del text
     try:
         return read_table(path, [_NAME_COLUMNS])
     except GenomillError:

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from genomill.errors import GenomillError, SettingsError, some_of
 from genomill.io.compressed import COMPRESSION_SUFFIXES
@@ -25,8 +26,7 @@ _SLIPS = {
 _NAME_COLUMNS, _PATH_COLUMNS = ("name", "genome", "sample"), ("path",)
 
 
-@dataclass(frozen=True, slots=True)
-class InputFile:
+class InputFile(NamedTuple):
     """A file as it was when the run began. `path` is spelled as the user gave it."""
 
     path: str

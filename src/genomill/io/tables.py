@@ -73,7 +73,7 @@ class Table:
 
 def read_text(path: Path, most_bytes: int = MAX_BYTES) -> str:
     """A user's text file, compressed or not. Lines end in \\n."""
-    with _open_lines(path, most_bytes) as (lines, _):
+    with open_lines(path, most_bytes) as (lines, _):
         return "".join(lines)
 
 
@@ -86,7 +86,7 @@ def read_table(path: Path, required: Columns = ()) -> Table:
     if is_workbook(path):
         rows = _chosen_sheet(path, required)
         return _table(path, iter(rows), len(rows), required)
-    with _open_lines(path) as (lines, count):
+    with open_lines(path) as (lines, count):
         head = []
         for line in lines:
             head.append(line)
@@ -106,7 +106,7 @@ def read_list(path: Path) -> list[list[str]]:
     if is_workbook(path):
         rows = next(filter(None, map(_numbered, visible_sheets(path))), [])
         return [[next(filter(None, cells))] for _, cells in rows]
-    with _open_lines(path) as (lines, _):
+    with open_lines(path) as (lines, _):
         return [_readings(line) for line in lines if not _BLANK.fullmatch(line)]
 
 
@@ -119,7 +119,7 @@ def _readings(line: str) -> list[str]:
 
 
 @contextmanager
-def _open_lines(path: Path, most_bytes: int = MAX_BYTES) -> Iterator[tuple[Iterator[str], int]]:
+def open_lines(path: Path, most_bytes: int = MAX_BYTES) -> Iterator[tuple[Iterator[str], int]]:
     """The lines, and about how many. A large file is measured first, with none of it kept."""
     with open_input(path) as stream:
         first = block = stream.read(_BLOCK_BYTES)

@@ -10,10 +10,12 @@ from genomill.errors import GenomillError
 from genomill.genomes.collection import Genome
 from genomill.genomes.names import ACCESSION, NameIndex
 from genomill.genomes.taxonomy.lineage import LINEAGE_COLUMNS, Lineage, parse_lineage
-from genomill.io.compressed import open_input
-from genomill.io.tables import read_table
+from genomill.io.tables import open_lines, read_table
+from genomill.io.workbooks import is_workbook
 
 _GTDB_ACCESSION = re.compile(r"(?:RS_|GB_)GC[AF]_(\d{9})")
+# The taxonomy has no header. A spreadsheet may have saved it with quotes or another separator.
+_TAXONOMY_ROW = re.compile(r'"?([^\t",;]+)"? *[\t,;] *"?(d__[^\t",]*)')
 
 
 def gtdb_lineages(path: Path, genomes: Sequence[Genome]) -> dict[str, Lineage]:
@@ -38,19 +40,20 @@ def gtdb_lineages(path: Path, genomes: Sequence[Genome]) -> dict[str, Lineage]:
 
 def _rows(path: Path) -> Iterator[tuple[str, str]]:
     # A release has a gigabyte of metadata, so GTDB's own tables are read line by line.
-    with open_input(path) as stream:
-        first = stream.readline(1 << 16)
-        header = first.rstrip().split(b"\t")
-        is_metadata = header[0] == b"accession" and b"gtdb_taxonomy" in header
-        if is_metadata or (len(header) == 2 and header[1].startswith(b"d__")):
-            column = header.index(b"gtdb_taxonomy") if is_metadata else 1
-            for line in chain([] if is_metadata else [first], stream):
-                if len(cells := line.split(b"\t", column + 1)) > column:
-                    name, text = (
-                        cells[place].decode("utf-8-sig", "replace") for place in (0, column)
-                    )
-                    yield name.strip(), text.strip()
-            return
+    if not is_workbook(path):
+        with open_lines(path) as (lines, _):
+            first = next(filter(str.strip, lines), "")
+            header = first.rstrip().split("\t")
+            if header[0] == "accession" and "gtdb_taxonomy" in header:
+                column = header.index("gtdb_taxonomy")
+                for line in lines:
+                    if len(cells := line.split("\t", column + 1)) > column:
+                        yield cells[0].strip(' "'), cells[column].strip(' "\n')
+                return
+            if _TAXONOMY_ROW.match(first):
+                rows = map(_TAXONOMY_ROW.match, chain([first], lines))
+                yield from ((row[1].strip(), " ".join(row[2].split())) for row in rows if row)
+                return
     table = read_table(path, [LINEAGE_COLUMNS])
     lineages = table.find(*LINEAGE_COLUMNS)
     assert lineages is not None
