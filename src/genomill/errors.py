@@ -27,7 +27,12 @@ def explain(error: BaseException) -> str | None:
 def some_of(names: Sequence[str], limit: int = 5) -> str:
     """The first few of `names` and a count of the rest, for a message."""
     rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
-    return ", ".join(names[:limit]) + rest
+    return ", ".join(shortened(name, 300) for name in names[:limit]) + rest
+
+
+def shortened(name: str, most: int = 40) -> str:
+    """Without its middle if it is long: names tend to differ at their ends."""
+    return name if len(name) <= most else f"{name[: most // 2]}…{name[1 - most // 2 :]}"
 
 
 def counted(number: int, noun: str) -> str:

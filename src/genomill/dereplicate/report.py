@@ -1,21 +1,32 @@
 """The report of a run."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
+from genomill.compute.arrays import Array
 from genomill.dereplicate.changes import Change
 from genomill.dereplicate.diversity import Diversity
-from genomill.dereplicate.rounds import Round
 from genomill.dereplicate.run import Dereplication
 from genomill.dereplicate.tree.drawing import tree_figure
 from genomill.errors import counted
 from genomill.genomes.checks.results import is_chimera
 from genomill.genomes.collection import Excluded
+from genomill.report.colours import Trace
 from genomill.report.figures import axes, histogram
 from genomill.report.page import Block, Facts, Figure, Report, Table, Text
 
+_DISTANCES = {
+    "ani": "ANI",
+    "mash": "Mash",
+    "jaccard": "Jaccard",
+    "igf": "IGF",
+    "markers": "protein",
+}
+_SHORT_TITLES = {"completeness": "Compl. (%)", "contamination": "Contam. (%)"}
+_MOST_PHYLA = 40
 _METRICS = {  # and whether the axis is logarithmic
     "total_length": ("Length (bp)", False),
     "gc_percent": ("GC (%)", False),
@@ -31,30 +42,35 @@ def write_report(
     path: Path, name: str, result: Dereplication, changes: Sequence[Change] | None
 ) -> Path:
     """`changes` is None for a first run."""
-    clustering, run = result.clustering, result.settings
+    clustering = result.clustering
     report = Report(f"Dereplication: {name}")
-    facts = {
+    facts: dict[str, object] = {
         "genomes": len(result.ranked),
         "representatives": len(clustering.representatives),
         "excluded": len(result.excluded),
-        f"{run.distance} threshold": clustering.threshold,
         "largest cluster": result.sizes.max(),
     }
-    report.section("Summary", Facts(facts), Text(_method(result)), *map(Text, result.warnings))
-    if result.tree:
-        report.section("Tree", tree_figure(result.tree))
+    if result.settings.distance == "ani":
+        facts["ANI threshold"] = f"{100 * (1 - clustering.threshold):g}%"
+    else:
+        facts["distance threshold"] = clustering.threshold
+    notes = [_method(result), *result.warnings]
+    if changes is not None and not changes:
+        notes.append("The representatives are the same as in the previous run.")
+    report.section("Summary", Facts(facts), *map(Text, notes))
+    report.section("Clusters", *_cluster_figures(result))
     if result.diversity:
         report.section("Phyla", *_diversity_blocks(result, result.diversity))
-    report.section("Clusters", _rounds_figure(clustering.rounds), *_cluster_figures(result))
+    if result.tree:
+        report.section("Tree", tree_figure(result.tree))
     report.section("Representatives", _representatives_table(result))
-    report.section("Changes since the previous run", _changes_block(changes))
+    if changes:
+        report.section("Changes since the previous run", Table(Change._fields, changes))
     report.section("Genome metrics", *_metric_figures(result))
     if any(map(is_chimera, result.ranked)):
         report.section("Likely chimeras", _chimeras_table(result))
-    report.section(
-        "Excluded genomes",
-        Table(Excluded._fields, result.excluded) if result.excluded else Text("None."),
-    )
+    if result.excluded:
+        report.section("Excluded genomes", Table(Excluded._fields, result.excluded))
     return report.write(path)
 
 
@@ -71,47 +87,72 @@ def _method(result: Dereplication) -> str:
         "so a genome may lie beyond the threshold from its representative."
     )
     return (
-        f"Preset {run.preset}: {run.distance} distance on {basis}, threshold "
+        f"Preset {run.preset}: {_distance(result)} on {basis}, threshold "
         f"{clustering.threshold:g}{searched}, {run.mode} clustering in "
         f"{counted(len(clustering.rounds), 'round')}.{split} {guarantee} Ranking: {run.ranking}."
     )
 
 
-def _rounds_figure(rounds: Sequence[Round]) -> Figure:
-    left = [rounds[0].genomes_before, *(row.genomes_after for row in rounds)]
-    return _per_round("Genomes left", left)
+def _distance(result: Dereplication) -> str:
+    return _DISTANCES.get(result.settings.distance, result.settings.distance) + " distance"
 
 
-def _per_round(what: str, counts: Sequence[int]) -> Figure:
+def _per_round(what: str, counts: Sequence[int]) -> list[Figure]:
+    """None for a single round, of which the headline numbers say all."""
     labels = ["start", *map(str, range(1, len(counts)))]
     layout = axes("Round", what, xaxis={"type": "category"})
-    return Figure(f"{what} per round", [{"type": "bar", "x": labels, "y": counts}], layout)
+    figure = Figure(f"{what} per round", [{"type": "bar", "x": labels, "y": counts}], layout)
+    return [figure] * (len(counts) > 2)
 
 
 def _cluster_figures(result: Dereplication) -> list[Figure]:
     clustering = result.clustering
-    sizes, clusters = np.unique(result.sizes[clustering.representatives], return_counts=True)
-    bars = {"type": "bar", "x": sizes.astype(str), "y": clusters}
-    layout = axes("Genomes in the cluster", "Clusters", xaxis={"type": "category"})
-    figures = [Figure("Cluster sizes", [bars], layout)]
+    figures = [_sizes_figure(result.sizes[clustering.representatives])]
     if len(members := np.delete(clustering.distances, clustering.representatives)):
         figures.append(
             histogram(
                 "Distance to the representative",
                 {"members": members},
-                f"{result.settings.distance} distance",
+                "1 \N{MINUS SIGN} ANI" if result.settings.distance == "ani" else _distance(result),
                 "Genomes",
                 marks={"threshold": clustering.threshold},
             )
         )
-    return figures
+    left = [clustering.rounds[0].genomes_before, *(row.genomes_after for row in clustering.rounds)]
+    return figures + _per_round("Genomes left", left)
+
+
+def _sizes_figure(sizes: Array) -> Figure:
+    lasts = [1, 2, 3, 4, *(step * 10**power for power in range(1, 9) for step in (0.5, 1, 2))]
+    clusters = np.bincount(np.searchsorted(lasts, sizes))
+    labels = [
+        f"{last:,.0f}" if last == before + 1 else f"{before + 1:,.0f}\N{EN DASH}{last:,.0f}"
+        for before, last in pairwise([0, *lasts[: len(clusters)]])
+    ]
+    bars: Trace = {"type": "bar", "x": labels, "y": clusters, "texttemplate": "%{y:,}"}
+    bars |= {"textposition": "outside", "cliponaxis": False}
+    layout = axes("Genomes in the cluster", "Clusters", xaxis={"type": "category"})
+    return Figure("Cluster sizes", [bars], layout)
+
+
+def _phyla_figure(counts: Sequence[tuple[str, int, int]]) -> Figure:
+    phyla, genomes, kept = zip(*counts[:_MOST_PHYLA], strict=True)
+    bars: Trace = {"type": "bar", "x": [name.replace("Candidatus ", "Ca. ") for name in phyla]}
+    data = [
+        bars | {"name": "representatives", "y": kept},
+        bars | {"name": "other members", "y": np.subtract(genomes, kept).clip(0)},
+    ]
+    names = {"type": "category", "tickangle": 45, "dtick": 1}
+    layout = axes("", "Genomes", xaxis=names, barmode="stack", height=400)
+    caption = f"The {_MOST_PHYLA} largest." if len(counts) > _MOST_PHYLA else ""
+    return Figure("Genomes by phylum", data, layout, caption, wide=True)
 
 
 def _diversity_blocks(result: Dereplication, diversity: Diversity) -> list[Block]:
     facts = {
         "phyla": len(diversity.genomes),
         "phyla kept": len(diversity.representatives),
-        "redundancy index (representatives a phylum)": diversity.redundancy
+        "redundancy index (representatives per phylum)": diversity.redundancy
         and round(diversity.redundancy, 2),
         "clusters that mix phyla": len(diversity.mixed),
     }
@@ -122,8 +163,9 @@ def _diversity_blocks(result: Dereplication, diversity: Diversity) -> list[Block
     ]
     blocks: list[Block] = [
         Facts(facts),
-        kept,
-        Table(("Phylum", "Genomes", "Representatives"), counts),
+        _phyla_figure(counts),
+        *kept,
+        Table(("Phylum", "Genomes", "Representatives"), counts, "All phyla", folded=True),
     ]
     if mixed := [
         (result.ranked[rank].name, ", ".join(f"{name} ({n:,})" for name, n in phyla.most_common()))
@@ -155,7 +197,7 @@ def _representatives_table(result: Dereplication) -> Table:
             result.clustering.representatives, result.representatives, strict=True
         )
     ]
-    titles = [title for title, _ in metrics.values()]
+    titles = [_SHORT_TITLES.get(name, title) for name, (title, _) in metrics.items()]
     return Table(("Genome", *["Phylum"] * phyla, "Rank", "Members", *titles), rows)
 
 
@@ -169,19 +211,11 @@ def _chimeras_table(result: Dereplication) -> Table:
     return Table(("Genome", "Representative", "16S genes", "Clusters", "Least identity (%)"), rows)
 
 
-def _changes_block(changes: Sequence[Change] | None) -> Table | Text:
-    if changes:
-        return Table(Change._fields, changes)
-    return Text(
-        "This is the first run." if changes is None else "The representatives are the same."
-    )
-
-
 def _metric_figures(result: Dereplication) -> list[Figure]:
     chosen = result.sizes > 0
     figures = []
     for metric, (title, log) in _known_metrics(result).items():
         values = np.array([genome.metrics.get(metric) for genome in result.ranked], float)
         series = {"representatives": values[chosen], "other members": values[~chosen]}
-        figures.append(histogram(title, series, title, "Genomes", log=log))
+        figures.append(histogram(title.partition(" (")[0], series, title, "Genomes", log=log))
     return figures

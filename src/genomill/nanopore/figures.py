@@ -78,11 +78,10 @@ def _stacked(
         if not len(used := measures[measure].bins[measures[measure].bins >= log]):
             continue
         edges = edges_for(used)
+        parts = {status: part[measure] for status, part in _by_status(run, read_type).items()}
         counts = {
-            status: np.histogram(part[measure].bins, edges, weights=part[measure].counts[:, unit])[
-                0
-            ]
-            for status, part in _by_status(run, read_type).items()
+            status: np.histogram(part.bins, edges, weights=part.counts[:, unit])[0]
+            for status, part in parts.items()
         }
         figure = binned(title, edges / steps, counts, x_title, _UNITS[unit], log=log)
         views[read_type] = [
@@ -149,11 +148,13 @@ def length_against_quality(run: Run) -> Drawn:
             grid[up - up.min(), across - across.min()] = histogram.reads
             x = 10 ** (np.arange(across.min(), across.max() + 2) / MAP_LENGTH_STEPS)
             y = np.arange(up.min(), up.max() + 2) / MAP_QUALITY_STEPS
-            hover = "%{x:,.3~r} bases, Q%{y}: %{z:,} reads<extra></extra>"
-            bar = {"title": {"text": "Reads"}, "thickness": 12}
-            views[read_type] = [
-                _HEAT | {"x": x, "y": y, "z": grid, "colorbar": bar, "hovertemplate": hover}
-            ]
+            hover = "%{x:,.3~r} bases, Q%{y}: %{customdata:,} reads<extra></extra>"
+            # On a linear scale one peak, such as a control strand's, would leave the rest dark.
+            cells = {"x": x, "y": y, "z": np.log10(grid).round(2), "customdata": grid, "zmin": 0}
+            cells["zmax"] = max(np.log10(histogram.reads.max()), 1)
+            powers = {"tickvals": np.arange(10), "ticktext": [f"{10**n:,}" for n in range(10)]}
+            bar = {"title": {"text": "Reads"}, "thickness": 12} | powers
+            views[read_type] = [_HEAT | cells | {"colorbar": bar, "hovertemplate": hover}]
     plan = axes("Length (bases)", "Mean quality (Phred)", xaxis={"type": "log"})
     return _figure("Length against quality", views, _NO_QUALITIES, plan)
 
@@ -219,9 +220,9 @@ def over_time(run: Run, unit: int) -> Drawn:
             for name, part in parts.items()
         ]
         total = merged(parts.values())
-        views[read_type] = [line(*cumulative(total, unit), "all", "#1d2733")] * (
-            len(parts) > 1
-        ) + traces
+        if len(parts) > 1:
+            traces.insert(0, line(*cumulative(total, unit), "all", "#1d2733"))
+        views[read_type] = traces
         if untimed := measures["length"].reads.sum() - total.reads.sum():
             notes.append(f"{untimed:,} {read_type} reads have no start time.")
     since = "the run's start" if run.time_scale == "elapsed" else "the first read"
@@ -262,18 +263,11 @@ def flow_cell_map(run: Run, unit: int, wanted: str) -> Drawn:
     for read_type, histogram in histograms.items():
         values = np.zeros(channels.max() + 1)
         values[0], values[histogram.bins] = np.nan, histogram.counts[:, unit]
-        views[read_type] = [
-            _HEAT
-            | {"z": values[channels], "customdata": channels, "zmin": 0, "xgap": 1, "ygap": 1}
-            | {
-                "colorbar": {
-                    "title": {"text": _UNITS[unit]},
-                    "thickness": 12,
-                    "exponentformat": "SI",
-                }
-            }
-            | {"hovertemplate": "Channel %{customdata}: %{z:,}<extra></extra>"}
-        ]
+        cells = {"z": values[channels], "customdata": channels, "xgap": 1, "ygap": 1}
+        cells |= {"zmin": 0, "zmax": np.nanmax(values)}  # plotly.js ignores one without the other
+        bar = {"title": {"text": _UNITS[unit]}, "thickness": 12, "exponentformat": "SI"}
+        hover = "Channel %{customdata}: %{z:,}<extra></extra>"
+        views[read_type] = [_HEAT | cells | {"colorbar": bar, "hovertemplate": hover}]
     plan = {
         "xaxis": {"visible": False},
         "yaxis": {"visible": False, "autorange": "reversed", "scaleanchor": "x"},

@@ -1,6 +1,7 @@
 """A report for each run, and one that compares the runs."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,13 @@ from genomill.nanopore.analysis import Analysis
 from genomill.nanopore.figures import BASES, READS
 from genomill.nanopore.histograms import QUALITY_STEPS, Histogram, merged
 from genomill.nanopore.runs import NOT_BASECALLED, Run
+from genomill.report.colours import COLOURS
 from genomill.report.figures import axes
 from genomill.report.page import Block, Facts, Figure, Links, Report, Table, Text
 
 _TITLES = {
     "n50": "N50",
+    "mean_quality": "mean quality (Q)",
     "gc_percent": "GC (%)",
     "min_length": "shortest",
     "max_length": "longest",
@@ -43,7 +46,7 @@ _NO_SPLIT = {
     "barcode": "no read has a barcode",
     "end_reason": "only summaries, POD5 and later FAST5 files give them",
 }
-_MOST_LINES = 16
+_MOST_LINES = len(COLOURS)
 
 
 def _table(header: Sequence[str], rows: Sequence[tables.Row], title: str = "") -> Table:
@@ -91,13 +94,17 @@ def _summary(run: Run) -> list[Block]:
     headline = {
         "Reads": row["reads"],
         "Bases": row["bases"],
-        "N50": row["n50"],
-        "Mean quality": row["mean_quality"] and round(row["mean_quality"], 1),
+        "N50 (bases)": row["n50"],
+        "Mean quality": None if row["mean_quality"] is None else f"Q{row['mean_quality']:.1f}",
         "Channels": row["channels"],
         "Not basecalled": row[NOT_BASECALLED] or None,
     }
-    about = {"Flow cell": "flow_cell", "Sample": "sample", "First read": "first_read"}
-    lines = [f"{title}: {row[name]}." for title, name in about.items() if row[name]]
+    about = {
+        "Flow cell": row["flow_cell"],
+        "Sample": row["sample"],
+        "First read": (row["first_read"] or "").replace("T", " ").replace("Z", " UTC"),
+    }
+    lines = [f"{title}: {value}." for title, value in about.items() if value]
     if len(run.types.keys() - {NOT_BASECALLED}) > 1:
         lines.append(
             "The figures above count each molecule once: by its duplex or 2D read, if it has one."
@@ -144,7 +151,7 @@ def _notes(analysis: Analysis, barcoded: bool = True) -> list[Block]:
     notes: list[Block] = [Text(note, muted=True) for note in analysis.notes if barcoded]
     if analysis.excluded:
         title = f"{counted(len(analysis.excluded), 'file')} left out of all runs"
-        notes.append(Table(("path", "reason"), analysis.excluded[:1000], title))
+        notes.append(Table(("path", "reason"), analysis.excluded, title))
     return notes
 
 
@@ -155,8 +162,9 @@ def write_comparison(path: Path, runs: Sequence[Run], analysis: Analysis) -> Pat
         "Runs",
         Facts({"Runs": len(runs), **totals}),
         Text("Each molecule counts once: by its duplex or 2D read, if it has one.", muted=True),
-        _table(_COMPARED, rows),
-        Links([f"{run.folder}/report.html" for run in runs]),
+        replace(
+            _table(_COMPARED, rows), links={run.name: f"{run.folder}/report.html" for run in runs}
+        ),
     )
     report.section("Comparison", *figures.figures_first(_compared(runs, rows)))
     read = ", ".join(
@@ -192,7 +200,12 @@ def _compared(runs: Sequence[Run], rows: Sequence[tables.Row]) -> list[figures.D
     }
     caption = f"The {_MOST_LINES} largest runs." if len(called) > _MOST_LINES else ""
     called = {name: both for name, both in called.items() if name in largest}
-    shown = {"Bases": "bases", "Reads": "reads", "N50": "n50", "Mean quality": "mean_quality"}
+    shown = {
+        "Bases": "bases",
+        "Reads": "reads",
+        "N50 (bases)": "n50",
+        "Mean quality (Phred)": "mean_quality",
+    }
     views = {title: [_bars(named, "run", column)] for title, column in shown.items()}
     lengths = {name: measures["length"] for name, (_, measures) in called.items()}
     qualities = {name: measures["quality"] for name, (_, measures) in called.items()}
@@ -217,7 +230,6 @@ def _compared(runs: Sequence[Run], rows: Sequence[tables.Row]) -> list[figures.D
             x_title,
             y_title,
             xaxis=scale,
-            legend={"orientation": "v", "x": 1, "y": 1, "yanchor": "top"},
         )
         absent = Text(f"{title} is left out: no file gives it.", muted=True)
         drawn.append(Figure(title, data, plan, caption) if points else absent)

@@ -8,6 +8,9 @@ import numpy as np
 from genomill.compute.arrays import Array
 from genomill.report.page import Figure
 
+HIDDEN_AXIS = {"visible": False}
+LEGEND_BESIDE = {"orientation": "v", "x": 1.01, "y": 1, "yanchor": "top"}
+
 
 def axes(x_title: str, y_title: str, **layout: Any) -> dict[str, Any]:
     """A layout with titled axes. `xaxis` and `yaxis` in `layout` add to them."""
@@ -15,6 +18,13 @@ def axes(x_title: str, y_title: str, **layout: Any) -> dict[str, Any]:
         axis: {"title": {"text": title}} | layout.get(axis, {})
         for axis, title in (("xaxis", x_title), ("yaxis", y_title))
     }
+
+
+def lines(x: Array, y: Array, colour: str) -> dict[str, Any]:
+    """One trace for many thin lines, each a row of x and y."""
+    x, y = (np.pad(v.astype(float), ((0, 0), (0, 1)), constant_values=np.nan) for v in (x, y))
+    style = {"line": {"color": colour, "width": 1}, "hoverinfo": "skip", "showlegend": False}
+    return {"x": x.ravel(), "y": y.ravel(), "mode": "lines"} | style
 
 
 def marker_lines(marks: Mapping[str, float]) -> list[dict[str, Any]]:
@@ -55,6 +65,7 @@ def binned(
         xaxis=x_axis,
         barmode="stack",
         shapes=marker_lines(marks or {}),
+        legend={"y": 1.08} if marks else {},  # above their labels
     )
     return Figure(title, data, layout, caption)
 
@@ -76,10 +87,26 @@ def histogram(
         for name, values in series.items()
     }
     everything = np.concatenate(list(shown.values()))
-    edges = np.histogram_bin_edges(np.log10(everything) if log else everything, bins)
-    counts = {
-        name: np.histogram(np.log10(values) if log else values, edges)[0]
-        for name, values in shown.items()
-    }
-    edges = 10**edges if log else edges
+    if log:
+        edges = 10 ** np.histogram_bin_edges(np.log10(everything), bins)
+        edges[[0, -1]] *= 1 - 1e-9, 1 + 1e-9  # rounding must not lose the extremes
+    else:
+        edges = _round_edges(everything, bins)
+    counts = {name: np.histogram(values, edges)[0] for name, values in shown.items()}
     return binned(title, edges, counts, x_title, y_title, log=log, marks=marks, caption=caption)
+
+
+def _round_edges(values: Array, bins: int) -> Array:
+    """About `bins` of a round width, so that a usual cut-off lies between two bars."""
+    low, high = (float(values.min()), float(values.max())) if len(values) else (0, 0)
+    is_whole = not np.any(values % 1)
+    if is_whole and high - low <= bins:
+        return np.arange(low - 0.5, high + 1)
+    wanted = max(high - low, 1e-3 * abs(high)) / bins
+    widths = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(wanted))
+    width = widths[np.abs(np.log(widths / wanted)).argmin()]
+    first = np.floor(low / width)
+    steps = np.arange(first, max(np.ceil(high / width), first + 1) + 1)
+    edges = np.array([float(f"{edge:.12g}") for edge in steps * width])
+    edges[[0, -1]] = min(edges[0], low), max(edges[-1], high)
+    return edges

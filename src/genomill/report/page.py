@@ -3,20 +3,24 @@
 import html
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from genomill import __version__
 from genomill.io.atomic import write_atomically
+from genomill.report.colours import COLOURS
 
 _ASSETS = Path(__file__).parent / "assets"
 _MARKUP_KEYS = ("hovertemplate", "texttemplate")  # so never put a user's text into these
+MOST_ROWS = 20_000
 
 Traces = Sequence[Mapping[str, Any]]
 
@@ -43,15 +47,21 @@ class Links:
 
 @dataclass(frozen=True)
 class Table:
-    """Sortable, and searchable and paged once it is long."""
+    """Sortable, and searchable and paged once it is long. Columns without a value are hidden."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[Any]]
     title: str = ""
     folded: bool = False
+    links: Mapping[str, str] = field(default_factory=dict)  # from first cells to files
 
     def payload(self) -> dict[str, Any]:
-        return {"header": _plain(self.header), "rows": _plain(self.rows)}
+        return {
+            "header": _plain(self.header),
+            "rows": _plain(self.rows[:MOST_ROWS]),
+            "total": len(self.rows),
+            "links": [(name, f"./{quote(path)}") for name, path in self.links.items()],
+        }
 
 
 @dataclass(frozen=True)
@@ -88,11 +98,13 @@ class Report:
             loader=FileSystemLoader(_ASSETS), autoescape=True, undefined=StrictUndefined
         )
         templates.filters |= {"kind": _kind, "number": _number, "script_json": _script_json}
+        templates.filters["prose"] = _prose
         drawn = any(isinstance(block, Figure) for _, blocks in self._sections for block in blocks)
         page = templates.get_template("page.html").render(
             title=self._title,
             sections=self._sections,
             version=__version__,
+            colours=COLOURS,
             plotly=_plotly_source() if drawn else "",
         )
         return write_atomically(path, page)
@@ -117,6 +129,11 @@ def _number(value: Any) -> str:
     return "NA" if value is None else str(value)
 
 
+def _prose(text: str) -> str:
+    """As HTML, with the name of a `setting` set as code."""
+    return re.sub(r"`([a-z_]+)`", r"<code>\1</code>", html.escape(text))
+
+
 def _script_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
 
@@ -125,6 +142,8 @@ def _plain(value: Any, escape: bool = False) -> Any:
     """JSON's types only. plotly.js reads a little HTML in its labels, hence `escape`."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
+    if value is None or isinstance(value, int):
+        return value
     if isinstance(value, float):
         if not math.isfinite(value):
             return None

@@ -1,7 +1,10 @@
 """The report's figures. Variants are binned or thinned, so no figure grows with their number."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -9,9 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from genomill.compute.arrays import Array
-from genomill.errors import counted
+from genomill.errors import counted, shortened
 from genomill.io.tsv import cell
-from genomill.report.figures import axes, histogram
+from genomill.report.colours import COLOURS, Group, by_label, by_number, uncoloured, views_of
+from genomill.report.figures import LEGEND_BESIDE, axes, histogram
 from genomill.report.page import Block, Facts, Figure, Table, Text
 from genomill.variants.association import COLUMNS, inflation
 from genomill.variants.findings import TraitSummary
@@ -33,7 +37,21 @@ _TITLES = {
 }
 _GRID = 500, 100  # a scatter plot keeps one point in each cell of this
 _MOST_POINTS, _MOST_SAMPLES, _LEAST_SAMPLES = 200_000, 10_000, 500
-_MOST_CATEGORIES, _MOST_LABELS = 16, 40
+_MOST_GROUPS, _MOST_NUMBERED_GROUPS = 2 * len(COLOURS), 8
+_LETTERS_ACROSS = 130  # of a wide figure
+_MINUS_LOG = "\N{MINUS SIGN}log₁₀"
+_HIT_TITLES = (
+    "Contig",
+    "Position",
+    "ID",
+    "Ref",
+    "Alt",
+    "Alt frequency",
+    "Beta",
+    "SE",
+    "P value",
+    "Test",
+)
 _LEAST_P = 1e-320
 
 Marks = Mapping[str, Sequence[float]]
@@ -60,21 +78,23 @@ def _histograms(
 ) -> list[Block]:
     """Of the usual metrics, and of every other one that a filter cuts."""
     blocks: list[Block] = []
+    constants = []
     for field in schema:
         name, cuts = field.name, marks.get(field.name.casefold(), ())
         if not (_is_number(field.type) and (name in _TITLES or cuts)):
             continue
         values, axis = column(name).astype(float), name
-        places = {f"{cut:g}": cut for cut in cuts}
+        places = {f"{cut:g}".replace("e-0", "e-"): cut for cut in cuts}
         if name.startswith("p_value"):
-            values, axis = _minus_log(values), f"-log10 {name}"
+            values, axis = _minus_log(values), f"{_MINUS_LOG} {name}"
             places = {label: -np.log10(cut) for label, cut in places.items() if cut > 0}
-        if np.isfinite(values).any():
+        title, known = _TITLES.get(name, name), values[np.isfinite(values)]
+        if len(known) and known.min() == known.max() and not name.startswith("p_value"):
+            constants.append(f"{title} is {known[0]:g} throughout.")
+        elif len(known):
             series = {"kept": values[kept]} | ({} if kept.all() else {"removed": values[~kept]})
-            blocks.append(
-                histogram(_TITLES.get(name, name), series, axis, unit, bins=40, marks=places)
-            )
-    return blocks
+            blocks.append(histogram(title, series, axis, unit, bins=40, marks=places))
+    return blocks + [Text(" ".join(constants), muted=True)] * bool(constants)
 
 
 def pca_figures(pca: Components, names: Sequence[str], annotations: pa.Table) -> list[Block]:
@@ -85,20 +105,25 @@ def pca_figures(pca: Components, names: Sequence[str], annotations: pa.Table) ->
     most = np.clip(_MOST_POINTS // (2 * annotations.num_columns + 1), _LEAST_SAMPLES, _MOST_SAMPLES)
     shown = np.sort(np.random.default_rng(0).permutation(len(names))[:most])
     caption = f"A random {len(shown):,} of the samples." if len(shown) < len(names) else ""
+    groups = {name: _groups(annotations[name].take(shown)) for name in annotations.column_names}
+    # A column whose groups all have a colour of their own is shown first.
+    colourings = dict(sorted(groups.items(), key=lambda named: len(named[1]) > len(COLOURS)))
     blocks: list[Block] = []
     for pair in pairs:
-        x, y = (pca.scores[place].to_numpy()[shown] for place in pair)
-        points = {"x": _rounded(x), "y": _rounded(y), "text": np.array(names)[shown]}
-        views = {
-            name: _coloured(points, annotations[name].take(shown))
-            for name in annotations.column_names
-        }
-        data = [] if views else [_markers(points)]
-        layout = axes(*(f"{pcs[place]} ({shares[place]:.2g}%)" for place in pair), height=420)
+        x, y = (_rounded(pca.scores[place].to_numpy()[shown]) for place in pair)
+        points = {"x": x, "y": y, "text": np.array(names)[shown]}
+        views = views_of(colourings or uncoloured(len(shown)), partial(_some_points, points))
+        titles = (f"{pcs[place]} ({shares[place]:.2g}%)" for place in pair)
+        layout = axes(*titles, height=440, legend=LEGEND_BESIDE)
         title = " and ".join(pcs[place] for place in pair)
-        blocks.append(Figure(title, data, layout, caption, views=views, views_label="Colour by"))
+        blocks.append(Figure(title, [], layout, caption, views=views, views_label="Colour by"))
     bars = [{"type": "bar", "x": pcs, "y": shares}]
-    return [*blocks, Figure("Variance explained", bars, axes("", "Percent"))] if pcs else []
+    return [*blocks, Figure("Variance explained", bars, axes("", "Variance (%)"))] if pcs else []
+
+
+def _some_points(points: Mapping[str, Array], group: Group) -> dict[str, Any]:
+    some = {key: values[group.rows] for key, values in points.items()}
+    return _markers(some, opacity=0.8, **group.marker)
 
 
 def _markers(points: Mapping[str, Any], **marker: Any) -> dict[str, Any]:
@@ -106,29 +131,15 @@ def _markers(points: Mapping[str, Any], **marker: Any) -> dict[str, Any]:
     return {"type": "scatter", "mode": "markers", "marker": {"size": 5} | marker, **hover, **points}
 
 
-def _coloured(points: Mapping[str, Array], column: pa.ChunkedArray) -> list[dict[str, Any]]:
-    def some(chosen: Array) -> dict[str, Array]:
-        return {key: values[chosen] for key, values in points.items()}
-
-    known = column.is_valid().to_numpy()
-    labels = np.array([cell(value) for value in column.to_pylist()])
-    sizes = Counter(labels[known].tolist())
-    traces = []
-    if _is_number(column.type) and len(sizes) > _MOST_CATEGORIES // 2:
-        colours = {
-            "color": column.drop_null().to_numpy(),
-            "colorscale": "Viridis",
-            "showscale": True,
-        }
-        traces.append(_markers(some(known), **colours) | {"showlegend": False})
-    else:
-        common = sorted(label for label, _ in sizes.most_common(_MOST_CATEGORIES))
-        for label in common:
-            traces.append(_markers(some(known & (labels == label)), opacity=0.8) | {"name": label})
-        known &= np.isin(labels, common)
-    if not known.all():
-        traces.insert(0, _markers(some(~known), color="#c4cad1") | {"name": "other or unknown"})
-    return traces
+def _groups(column: pa.ChunkedArray) -> list[Group]:
+    if _is_number(column.type):
+        numbers = column.to_numpy().astype(float)
+        if len(np.unique(numbers[np.isfinite(numbers)])) > _MOST_NUMBERED_GROUPS:
+            return by_number(numbers)
+    labels = [
+        value if isinstance(value, str | None) else cell(value) for value in column.to_pylist()
+    ]
+    return by_label(labels, _MOST_GROUPS)
 
 
 def summarise_trait(name: str, views: Sequence[View], contigs: Sequence[str]) -> TraitSummary:
@@ -151,15 +162,12 @@ def summarise_trait(name: str, views: Sequence[View], contigs: Sequence[str]) ->
             np.concatenate([v.rows for v in views])[order[:TOP_HITS]]
         )
         top = top.select([*COLUMNS[:5], "alt_frequency", *COLUMNS[6:10]])
-        rows = [
-            (contig, str(position), *rest)
-            for contig, position, *rest in map(dict.values, top.to_pylist())
-        ]
-        labels = [f"{':'.join(row[:2])} {row[3]}>{row[4]} {row[2] or ''}"[:80] for row in rows]
+        rows = [tuple(row.values()) for row in top.to_pylist()]
+        labels = [f"{row[0]}:{row[1]} {row[3]}>{row[4]} {row[2] or ''}"[:80] for row in rows]
         blocks += [
             _manhattan(name, views, contigs, order, heights, labels),
             _quantiles(name, heights, lambda_gc),
-            Table(top.column_names, rows, "Top hits; beta is the effect of one more alt allele"),
+            Table(_HIT_TITLES, rows, "Top hits; beta is the effect of one more alt allele"),
         ]
     return TraitSummary(len(tested), lambda_gc, significant, blocks)
 
@@ -189,17 +197,17 @@ def _manhattan(
     shades = (np.cumsum(used) % 2)[ranks[shown]]
     data = [
         _markers({"x": x[some].round(), "y": heights[some].round(2)}, color=colour)
-        for some, colour in ((shown[shades == 1], "#0072b2"), (shown[shades == 0], "#8fbbd9"))
+        for some, colour in ((shown[shades == 1], COLOURS[0]), (shown[shades == 0], "#8fbbd9"))
     ]
     top = {"x": x[: len(labels)].round(), "y": heights[: len(labels)].round(2), "text": labels}
     data.append(_markers(top, opacity=0) | {"hoverinfo": "text+y"})
-    named = np.sort(np.argsort(-spans, kind="stable")[: min(_MOST_LABELS, used.sum())])
-    ticks = {"tickvals": (starts + spans / 2)[named], "ticktext": [contigs[rank] for rank in named]}
+    names = list(compress(contigs, used))
+    ticks = _contig_ticks(names, (starts + spans / 2)[used], spans[used])
     level = -np.log10(GENOME_WIDE)
     line = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": level, "y1": level}
     layout = axes(
         "Contig",
-        "-log10 p",
+        f"{_MINUS_LOG} p",
         xaxis=ticks | {"showgrid": False, "zeroline": False},
         yaxis={"range": [0, 1.05 * max(heights[0], level)]},
         shapes=[line | {"line": {"dash": "dash", "width": 1}}],
@@ -209,15 +217,29 @@ def _manhattan(
     return Figure(f"Manhattan plot of {name}", data, layout, caption, wide=True)
 
 
+def _contig_ticks(names: Sequence[str], centres: Array, spans: Array) -> dict[str, Any]:
+    """The longest contigs first, and of the others those whose names still fit."""
+    letter = (centres[-1] + spans[-1] / 2) / _LETTERS_ACROSS
+    labels: dict[float, str] = {}
+    for place in np.argsort(-spans, kind="stable")[:_LETTERS_ACROSS].tolist():
+        label = shortened(re.sub(r"^chr(?=\w{1,2}$)", "", names[place]), 20)
+        if all(
+            abs(centres[place] - centre) >= letter * (len(label) + len(other) + 1) / 2
+            for centre, other in labels.items()
+        ):
+            labels[centres[place]] = label
+    return {"tickvals": list(labels), "ticktext": list(labels.values()), "tickangle": 0}
+
+
 def _quantiles(name: str, heights: Array, lambda_gc: float) -> Figure:
     expected = -np.log10((np.arange(len(heights)) + 0.5) / len(heights))
     shown = _thinned(expected, heights)
     ends = [0, expected[0]]
     data = [
         {"type": "scatter", "mode": "lines", "x": ends, "y": ends, "line": {"color": "#7f7f7f"}},
-        _markers({"x": expected[shown].round(3), "y": heights[shown].round(3)}, color="#0072b2"),
+        _markers({"x": expected[shown].round(3), "y": heights[shown].round(3)}, color=COLOURS[0]),
     ]
-    layout = axes("Expected -log10 p", "Observed -log10 p", showlegend=False)
+    layout = axes(f"Expected {_MINUS_LOG} p", f"Observed {_MINUS_LOG} p", showlegend=False)
     return Figure(f"QQ plot of {name}, lambda {lambda_gc:.3f}", data, layout)
 
 

@@ -62,7 +62,9 @@ def write_report(
     report.section("Overview", Facts(facts), *map(Text, _input_notes(findings)), links)
     if findings.filters:
         rows = [(*count, count.before - count.after) for count in findings.filters]
-        report.section("Filters", Table(("of", "condition", "before", "after", "removed"), rows))
+        report.section(
+            "Filters", Table(("filter of", "condition", "before", "after", "removed"), rows)
+        )
     marks, kept = cut_offs(settings.filter_samples), samples["kept"].to_numpy()
     blocks = sample_histograms(imported.samples, kept, marks)
     if not kept.all():

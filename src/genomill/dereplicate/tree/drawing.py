@@ -1,72 +1,77 @@
 """The tree as a figure of the report, coloured by phylum."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from genomill.dereplicate.tree.inference import Phylogeny
 from genomill.dereplicate.tree.newick import Node, children_of
+from genomill.errors import shortened
 from genomill.genomes.collection import Genome
-from genomill.report.figures import axes
+from genomill.report.colours import DARK_GREY, GREY, nth_marker
+from genomill.report.figures import LEGEND_BESIDE, axes, lines
 from genomill.report.page import Figure
 
 _MOST_LABELS = 400
 _WELL_SUPPORTED = 0.95
-_COLOURS_IN_THEME = 16
-_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "star", "cross")
-_GREY = "#55616e"
+# In pixels, in a laptop's window.
+_WIDTH, _LEGEND, _LETTER = 1020, 230, 6.3
+_ACCESSION = re.compile(r"GC[AF]_\d{9}\.\d+")
 
 
 def tree_figure(tree: Phylogeny) -> Figure:
     nodes, children = tree.nodes, children_of(tree.nodes)
     x, y = _places(nodes, children)
-    labelled = len(tree.genomes) <= _MOST_LABELS
-    by_phylum = defaultdict(list)
-    for number, node in enumerate(nodes):
-        if not children[number]:
-            by_phylum[tree.genomes[int(node.label)].phylum].append(number)
+    leaves = {n: tree.genomes[int(node.label)] for n, node in enumerate(nodes) if not children[n]}
+    labels = {leaf: _label(genome) for leaf, genome in leaves.items()}
+    labelled = len(leaves) <= _MOST_LABELS
     # From the top down, so that the legend runs like the tree.
-    phyla = sorted(by_phylum, key=lambda phylum: (not phylum, min(y[n] for n in by_phylum[phylum])))
+    by_phylum = defaultdict(list)
+    for leaf in sorted(leaves, key=lambda leaf: (not leaves[leaf].phylum, y[leaf])):
+        by_phylum[leaves[leaf].phylum].append(leaf)
     traces: list[dict[str, Any]] = [
         {
-            "name": phylum or "no phylum",
-            "x": [x[leaf] for leaf in by_phylum[phylum]],
-            "y": [y[leaf] for leaf in by_phylum[phylum]],
-            "text": [_label(tree.genomes[int(nodes[leaf].label)]) for leaf in by_phylum[phylum]],
+            "name": shortened(phylum, 30) or "no phylum",
+            "x": [x[leaf] for leaf in members],
+            "y": [y[leaf] for leaf in members],
+            "text": [labels[leaf] for leaf in members],
             "mode": "markers+text" if labelled else "markers",
             "textposition": "middle right",
             "textfont": {"size": 11},
             "cliponaxis": False,
             "hoverinfo": "text+name",
-            "marker": {
-                "size": 9 if labelled else 5,
-                "symbol": _SYMBOLS[place // _COLOURS_IN_THEME % len(_SYMBOLS)],
-            }
-            | ({} if phylum else {"color": "#b4bcc5"}),
-            "zorder": 1,
+            "marker": {"size": 9 if labelled else 5}
+            | (nth_marker(place) if phylum else {"color": GREY}),
         }
-        for place, phylum in enumerate(phyla)
+        for place, (phylum, members) in enumerate(by_phylum.items())
     ]
+    depth, width = max(x) or 1, _WIDTH - _LEGEND * any(by_phylum)
+    share = 1.0  # of the width, that leaves room for every label
+    for leaf in filter(x.__getitem__, leaves if labelled else ()):
+        share = min(share, (1 - _LETTER * len(labels[leaf]) / width) * depth / x[leaf])
+    scale = {"domain": [0, share], "range": [-0.01 * depth, 1.01 * depth]}
     layout = axes(
         "Substitutions per site",
         "",
-        xaxis={
-            "range": [-0.01 * max(x), (1.9 if labelled else 1.02) * max(x) or 1],
-            "showgrid": False,
-            "zeroline": False,
-        },
-        yaxis={"visible": False, "range": [len(tree.genomes), -1]},
-        height=120 + max(17 * min(len(tree.genomes), _MOST_LABELS if labelled else 60), 200),
-        legend={"orientation": "v", "x": 1.01, "y": 1, "yanchor": "top"},
-        showlegend=any(phyla),
+        xaxis=scale | {"showgrid": False, "zeroline": False, "ticks": "outside", "showline": True},
+        yaxis={"visible": False, "range": [len(leaves), -1]},
+        height=120 + max(17 * (len(leaves) if labelled else 60), 200),
+        legend=LEGEND_BESIDE | {"bgcolor": "rgba(0,0,0,0)"},
+        margin={"l": 10},
+        showlegend=any(by_phylum),
     )
     caption = (
         f"Maximum likelihood (VeryFastTree, LG+CAT) on {tree.supermatrix.shape[1]:,} columns of "
-        "ribosomal proteins, rooted at the midpoint. A node's dot is filled where its SH-like "
-        f"support is at least {_WELL_SUPPORTED}."
+        "ribosomal proteins, rooted at the midpoint."
     )
-    data = [*traces, _branches(nodes, x, y), _supports(nodes, children, x, y)]
-    return Figure("Tree of the representatives", data, layout, caption, wide=True)
+    data = [_branches(nodes, x, y)]
+    if labelled:
+        data.append(_supports(nodes, children, x, y))
+        caption += f" A dot is filled where the SH-like support is at least {_WELL_SUPPORTED}."
+    return Figure("Tree of the representatives", data + traces, layout, caption, wide=True)
 
 
 def _places(nodes: Sequence[Node], children: list[list[int]]) -> tuple[list[float], list[float]]:
@@ -86,28 +91,21 @@ def _places(nodes: Sequence[Node], children: list[list[int]]) -> tuple[list[floa
 
 
 def _branches(nodes: Sequence[Node], x: list[float], y: list[float]) -> dict[str, Any]:
-    links = [(node.parent, number) for number, node in enumerate(nodes) if node.parent >= 0]
-    return {
-        "x": [value for parent, child in links for value in (x[parent], x[parent], x[child], None)],
-        "y": [value for parent, child in links for value in (y[parent], y[child], y[child], None)],
-        "mode": "lines",
-        "line": {"color": _GREY, "width": 1},
-        "hoverinfo": "skip",
-        "showlegend": False,
-    }
+    corners = np.array([(node.parent, n) for n, node in enumerate(nodes) if node.parent >= 0])
+    return lines(np.array(x)[corners[:, [0, 0, 1]]], np.array(y)[corners[:, [0, 1, 1]]], DARK_GREY)
 
 
 def _supports(
     nodes: Sequence[Node], children: list[list[int]], x: list[float], y: list[float]
 ) -> dict[str, Any]:
     supports = {n: float(node.label) for n, node in enumerate(nodes) if children[n] and node.label}
-    fills = [_GREY if support >= _WELL_SUPPORTED else "white" for support in supports.values()]
+    fills = [DARK_GREY if support >= _WELL_SUPPORTED else "white" for support in supports.values()]
     return {
         "x": [x[number] for number in supports],
         "y": [y[number] for number in supports],
         "text": [f"support {support:g}" for support in supports.values()],
         "mode": "markers",
-        "marker": {"size": 5, "color": fills, "line": {"color": _GREY, "width": 1}},
+        "marker": {"size": 5, "color": fills, "line": {"color": DARK_GREY, "width": 1}},
         "hoverinfo": "text",
         "showlegend": False,
     }
@@ -115,5 +113,7 @@ def _supports(
 
 def _label(genome: Genome) -> str:
     taxon = next(filter(None, reversed(genome.lineage)), "")
-    name = genome.name.removesuffix("_genomic")
-    return f" {taxon.replace('Candidatus ', 'Ca. ')} ({name})" if taxon else f" {name}"
+    accession = _ACCESSION.match(genome.name)
+    name = accession[0] if accession and taxon else shortened(genome.name.removesuffix("_genomic"))
+    taxon = shortened(taxon.replace("Candidatus ", "Ca. "), 60)
+    return f" {taxon} ({name})" if taxon else f" {name}"
