@@ -1,5 +1,6 @@
 import gzip
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -8,9 +9,14 @@ from genomill.genomes.collection import Collection, Genome
 from genomill.genomes.taxonomy.assignment import genomes_of, with_lineages
 from genomill.genomes.taxonomy.lineage import UNCLASSIFIED, lineage_in
 from genomill.genomes.taxonomy.taxdump import Taxdump
+from tests.caps import capped_python
 from tests.real_genomes import genome_rows
 from tests.support import shared_data
 
+READ_TAXDUMP = """
+from pathlib import Path
+from genomill.genomes.taxonomy.taxdump import Taxdump
+print(Taxdump(Path())"""
 SUBTILIS = (
     "Bacteria",
     "Bacillota",
@@ -115,6 +121,43 @@ def test_damaged_taxdumps_are_named(tmp_path):
     (tmp_path / "page.tar.gz").write_bytes(gzip.compress(b"<html>"))
     with pytest.raises(GenomillError, match=r"page\.tar\.gz: cannot read"):
         Taxdump(tmp_path / "page.tar.gz")
+
+
+def test_hashed_taxids_cost_no_memory(tmp_path):
+    write_taxdump(
+        tmp_path, (4_000_000_000, 99_000_000, "genus", "G"), (99_000_000, 1, "domain", "D")
+    )
+    printed = capped_python(f"{READ_TAXDUMP}.lineages([4_000_000_000]))", tmp_path, mb=200)
+    assert "('D', '', '', '', '', 'G', '')" in printed
+
+
+@pytest.mark.parametrize(
+    ("block", "message"),
+    [
+        (b"x" * 2**20, "over 1,048,576 bytes in a line"),
+        (b"\n" * 2**20, "over 20,000,000 lines"),
+        (b"1\t|\t1\t|\tgenus\t|\t" + b"x" * 2**19 + b"\n", "over 1,073,741,824 bytes"),
+    ],
+    ids=["line", "lines", "bytes"],
+)
+def test_a_taxdump_past_a_limit_is_refused_quickly(block, message, tmp_path):
+    (tmp_path / "nodes.dmp.gz").write_bytes(gzip.compress(block) * 8000)
+    assert f"nodes.dmp holds {message}" in capped_python(
+        f"{READ_TAXDUMP})", tmp_path, status=1, mb=200, seconds=10
+    )
+
+
+def test_a_cut_endless_or_corrupt_taxdump_is_named(tmp_path):
+    tree = Taxdump(write_taxdump(tmp_path, *((taxid + 1, taxid, "clade") for taxid in range(999))))
+    with pytest.raises(GenomillError, match="over 200 levels"):
+        tree.ancestry(999)
+    archive = Path(shutil.make_archive(tmp_path / "zipped/dump", "zip", tmp_path, "nodes.dmp"))
+    archive.write_bytes((whole := archive.read_bytes())[:39] + b"\xff" * 20 + whole[59:])
+    with pytest.raises(GenomillError, match=r"cannot read nodes\.dmp"):
+        Taxdump(archive)
+    (tmp_path / "nodes.dmp").write_text("1\t|\t1\t|\tno rank\t|\n2\t|\t1\t|\tgen")
+    with pytest.raises(GenomillError, match=r"nodes\.dmp is cut short"):
+        Taxdump(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from genomill.io.compressed import DamagedFileError, open_input
 # A, C, G and T are 0 to 3, so that a base's complement is 3 minus it.
 UNKNOWN, RECORD_END = 4, 5
 MAX_TEXT_BYTES = 64 << 20
+_TEXT_BYTES_A_RECORD = 64  # the limit on records follows that on text: a million in 64 MiB
 
 _BLANK, _HEADER, _FOREIGN = 6, 7, 8
 _CLASSES = np.full(256, _FOREIGN, np.uint8)
@@ -28,7 +29,14 @@ _scratch = threading.local()
 
 
 class TooLargeError(GenomillError):
-    """A file that decompresses to more than the caller allows."""
+    """A file with more text or records than the caller allows."""
+
+    def __init__(self, source: str | Path, excess: str) -> None:
+        super().__init__(source, excess)
+        self.source, self.excess = source, excess
+
+    def __str__(self) -> str:
+        return f"{self.source}: holds {self.excess}, the limit"
 
 
 @dataclass(frozen=True)
@@ -60,16 +68,19 @@ def read_fasta(path: str | Path, max_bytes: int = MAX_TEXT_BYTES) -> Sequences:
     with open_input(path) as stream:
         size = stream.readinto(_scratch.text)
     if size > max_bytes:
-        raise TooLargeError(f"{path}: holds more than {max_bytes:,} bytes of text")
-    return parse_fasta(_scratch.text[:size], path)
+        raise TooLargeError(path, f"over {max_bytes:,} bytes of text")
+    return parse_fasta(_scratch.text[:size], path, max_bytes)
 
 
-def parse_fasta(text: Array, source: str | Path) -> Sequences:
+def parse_fasta(text: Array, source: str | Path, max_bytes: int = MAX_TEXT_BYTES) -> Sequences:
     """Parse FASTA bytes. `source` names them in errors."""
     if text[:3].tobytes() == codecs.BOM_UTF8:
         text = text[3:]
     codes = np.empty(len(text) + 2 * VECTOR_BYTES, np.uint8)
-    ends = np.empty(_translate(text, codes), np.int64)
+    headers = _translate(text, codes)
+    if headers > (most := max(max_bytes, len(text), MAX_TEXT_BYTES) // _TEXT_BYTES_A_RECORD):
+        raise TooLargeError(source, f"over {most:,} records")
+    ends = np.empty(headers, np.int64)
     size, records, fault = _compact(text, codes, ends, _CLASSES)
     if fault >= 0:
         raise DamagedFileError(source, _explain(text, fault, records))

@@ -147,6 +147,10 @@ class Client:
                 file.truncate(0)
                 raise _TryAgainError("the server would not resume it")
             self._check(path, response)
+            announced = response.headers.get("content-length", "")
+            too_large = DownloadError(f"{self.url(path)}: over {limit:,} bytes, the limit")
+            if announced.isdecimal() and int(announced) > limit:
+                raise too_large
             if status != 206:
                 file.seek(0)
                 file.truncate()
@@ -160,7 +164,7 @@ class Client:
                     raise KeyboardInterrupt
                 if file.tell() > limit:
                     file.truncate(0)
-                    raise DownloadError(f"{self.url(path)}: over {limit:,} bytes, the limit")
+                    raise too_large
         return True
 
     def _check(self, path: str, response: httpx.Response) -> None:

@@ -2,12 +2,18 @@
 
 import tarfile
 import zipfile
+import zlib
+from array import array
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from io import BufferedReader
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
+
+import numpy as np
 
 from genomill.errors import GenomillError, SettingsError
 from genomill.genomes.taxonomy.lineage import RANKS, Lineage, rank_place
@@ -15,7 +21,19 @@ from genomill.io.compressed import open_input
 from genomill.io.discovery import InputFile
 
 BACTERIA, ARCHAEA = 2, 2157
-_LARGEST_TAXID = 100_000_000
+# Of one member. NCBI's largest, names.dmp, has about a quarter of each of the first two.
+MAX_BYTES, MAX_LINES, MAX_LINE_BYTES = 1 << 30, 20_000_000, 1 << 20
+MAX_DEPTH = 200
+_UNRANKED = -1
+# zipfile raises the last for a password, and for a method that it lacks.
+_DAMAGE = (
+    ValueError,
+    OverflowError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    zlib.error,
+    RuntimeError,
+)
 _MEMBERS = ("nodes.dmp", "names.dmp", "merged.dmp")
 # The lower, the more a name is trusted to mean its taxon.
 _NAME_CLASSES = {
@@ -39,22 +57,24 @@ class Taxdump:
 
     def __init__(self, source: Path) -> None:
         self._source = source
-        self._parents: list[int] = []  # by taxid; 0 where there is none
-        self._ranks: dict[int, int] = {}  # the places in RANKS, but for the many species
-        self._is_species = bytearray()
+        # Not indexed by taxid: the dumps made of GTDB's taxonomy have hashes for taxids.
+        taxids, parents, places = array("I"), array("I"), array("b")
+        place_of = lru_cache(_place)
         with self._rows("nodes.dmp", 3) as rows:
             for taxid, parent, rank, *_ in rows:
-                self._add(int(taxid), int(parent), rank.removesuffix(b"\t|").decode())
+                taxids.append(int(taxid))
+                parents.append(int(parent))
+                places.append(place_of(rank))
+        order = np.argsort(taxids, kind="stable")
+        self._taxids, self._parents, self._places = (
+            np.asarray(column)[order].data for column in (taxids, parents, places)
+        )
         with self._rows("merged.dmp", 1, optional=True) as rows:
             self._merged = {int(old): int(new.strip(b"\t|")) for old, new in rows}
 
     def ancestry(self, taxid: int) -> list[int]:
         """The taxon under its current id, and all above it. Empty for one that is unknown."""
-        taxid, found = self._merged.get(taxid, taxid), []
-        while 0 < taxid < len(self._parents) and self._parents[taxid] and taxid not in found:
-            found.append(taxid)
-            taxid = self._parents[taxid]
-        return found
+        return list(self._climb(taxid))
 
     def lineages(self, taxids: Collection[int]) -> dict[int, Lineage]:
         ranked = {taxid: self._ranked(taxid) for taxid in taxids}
@@ -100,24 +120,19 @@ class Taxdump:
         return ordered[0][2]
 
     def _ranked(self, taxid: int) -> dict[int, int]:
-        places = {}
-        for above in self.ancestry(taxid):
-            if self._is_species[above] or above in self._ranks:
-                places[self._ranks.get(above, len(RANKS) - 1)] = above
-        return places
+        return {place: above for above, place in self._climb(taxid).items() if place != _UNRANKED}
 
-    def _add(self, taxid: int, parent: int, rank: str) -> None:
-        if taxid >= len(self._parents) or taxid < 0:
-            if not 0 <= taxid <= _LARGEST_TAXID:
-                raise ValueError
-            more = taxid + 100_000 - len(self._parents)
-            self._parents += [0] * more
-            self._is_species += bytes(more)
-        self._parents[taxid] = parent
-        if rank == "species":
-            self._is_species[taxid] = True
-        elif (place := rank_place(rank)) is not None:
-            self._ranks[taxid] = place
+    def _climb(self, taxid: int) -> dict[int, int]:
+        """Each taxon from this one upwards, with its place in RANKS."""
+        taxid, found = self._merged.get(taxid, taxid), dict[int, int]()
+        while taxid not in found:
+            row = bisect_left(self._taxids, taxid)
+            if row == len(self._taxids) or self._taxids[row] != taxid:
+                break
+            if len(found) == MAX_DEPTH:
+                raise GenomillError(f"{self._source}: a lineage has over {MAX_DEPTH} levels")
+            found[taxid], taxid = self._places[row], self._parents[row]
+        return found
 
     @contextmanager
     def _rows(self, name: str, cuts: int, optional: bool = False) -> Iterator[Any]:
@@ -125,10 +140,34 @@ class Taxdump:
             with _member(self._source, name) as stream:
                 if stream is None and not optional:
                     raise GenomillError(f"{self._source}: not a taxdump: it has no {name}")
-                lines = filter(None, map(bytes.rstrip, stream or ()))
+                blocks = _blocks_of_lines(stream, f"{self._source}: {name}") if stream else ()
+                lines = filter(None, map(bytes.rstrip, chain.from_iterable(blocks)))
                 yield (line.split(b"\t|\t", cuts) for line in lines)
-        except (ValueError, tarfile.TarError, zipfile.BadZipFile):
+        except _DAMAGE:
             raise GenomillError(f"{self._source}: cannot read {name} of this taxdump") from None
+
+
+def _place(rank: bytes) -> int:
+    place = rank_place(rank.removesuffix(b"\t|").decode())
+    return _UNRANKED if place is None else place
+
+
+def _blocks_of_lines(stream: IO[bytes], what: str) -> Iterator[list[bytes]]:
+    rest, size, count = b"", 0, 0
+    while block := stream.read(MAX_LINE_BYTES):
+        *lines, rest = (rest + block).split(b"\n")
+        size, count = size + len(block), count + len(lines)
+        for amount, limit, unit in (
+            (len(lines[0] if lines else rest), MAX_LINE_BYTES, "bytes in a line"),
+            (size, MAX_BYTES, "bytes"),
+            (count, MAX_LINES, "lines"),
+        ):
+            if amount > limit:
+                raise GenomillError(f"{what} holds over {limit:,} {unit}, the limit")
+        yield lines
+    if rest.strip() and not rest.rstrip().endswith(b"\t|"):
+        raise GenomillError(f"{what} is cut short")
+    yield [rest]
 
 
 def _in_folder(folder: Path, name: str) -> list[Path]:
@@ -146,7 +185,7 @@ def _member(source: Path, name: str) -> Iterator[IO[bytes] | Any]:
         with zipfile.ZipFile(source) as archive:
             for path in archive.namelist():
                 if Path(path).name == name:
-                    yield BufferedReader(archive.open(path))
+                    yield archive.open(path)
                     return
     else:
         with open_input(source) as stream, tarfile.open(fileobj=stream, mode="r:") as tar:
