@@ -59,6 +59,10 @@ def rooted_at_midpoint(nodes: Sequence[Node]) -> list[Node]:
     links: list[dict[int, tuple[float, str]]] = [{} for _ in nodes]
     for number, (parent, length, label) in enumerate(nodes[1:], 1):
         links[number][parent] = links[parent][number] = length, "" if number in leaves else label
+    if len(links[0]) == 2:  # the old root would be left with one child
+        (one, (first, _)), (other, (second, _)) = links[0].items()
+        del links[one][0], links[other][0]
+        links[one][other] = links[other][one] = first + second, ""
 
     def walk(start: int) -> dict[int, tuple[int, float]]:
         """Each node's previous one and distance, parents first."""
@@ -70,8 +74,8 @@ def rooted_at_midpoint(nodes: Sequence[Node]) -> list[Node]:
                 waiting.append(other)
         return reached
 
-    from_root = walk(0)
-    one_end = max(sorted(leaves), key=lambda leaf: from_root[leaf][1])
+    from_any = walk(min(leaves))
+    one_end = max(sorted(leaves), key=lambda leaf: from_any[leaf][1])
     paths = walk(one_end)
     far = max(sorted(leaves - {one_end}), key=lambda leaf: paths[leaf][1])
     half = paths[far][1] / 2
