@@ -122,6 +122,20 @@ def test_the_catalogue_serves_later_runs(project, genomes):
     assert project.table("genomes/excluded.tsv")[0]["reason"] == "its file no longer exists"
 
 
+def test_the_catalogue_restores_what_sheets_tables_and_proteomes_gave(project, genomes):
+    rows = "".join(f"g{n};genomes/family001_00{n}.fna;{n},5;g{n}.faa\n" for n in (1, 2, 3))
+    (project.folder / "sheet.csv").write_text(f"name;path;depth;proteins\n{rows}")
+    (project.folder / "checkm.csv").write_text("name,completeness\ng1,90\ng2,99\ng3,80\n")
+    for n in (1, 2, 3):
+        (project.folder / f"g{n}.faa").write_text(">p kinase\nMKE\n" * 10 * n)
+    run = {"main": {"ranking": "depth + proteins + completeness"}}
+    for source in ({"sheet": "sheet.csv", "quality": ["checkm.csv"]}, {"catalog": True}):
+        project.configure(genomes={"checks": [], **source}, dereplicate=run)
+        project.genomill("run")
+        clusters = project.table("dereplicate/main/clusters.tsv")
+        assert [float(row["score"]) for row in clusters] == [121.5, 113.5, 101.5]
+
+
 @pytest.mark.parametrize("linked", [False, True])
 def test_exported_genomes_survive_being_the_next_input(linked, project, genomes):
     project.genomill("dereplicate", "genomes", "--no-checks", "--export", "copy")

@@ -1,5 +1,6 @@
 """Add to the prepared genomes what is known of them: checks, proteomes, tables and lineages."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,8 +16,11 @@ from genomill.genomes.proteomes import match_proteomes, measure_proteomes, prote
 from genomill.genomes.quality import Given, Unmatched, read_quality
 from genomill.genomes.taxonomy.assignment import with_lineages
 from genomill.io.discovery import InputFile, read_sheet
+from genomill.io.tables import Table
 from genomill.steps.context import Context
 from genomill.steps.jobs import Steps
+
+_RECORDED_SHEET = Path("the sheet in the catalogue")
 
 
 @dataclass
@@ -26,6 +30,7 @@ class Description:
     tables: Given = field(default_factory=Given)
     sheet: Given = field(default_factory=Given)
     proteomes: dict[str, InputFile] = field(default_factory=dict)
+    recorded: dict[str, Metrics] = field(default_factory=dict)
     unmatched: list[Unmatched] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     stored: list[Path] = field(default_factory=list)
@@ -44,7 +49,20 @@ def read_description(
     if settings.sheet:
         sheet = read_sheet(settings.sheet.expanduser())
         found.sheet.add(sheet.table, dict(enumerate(sheet.names)))
+    _restore([genome for genome in listed if genome.recorded is not None], found)
     return found
+
+
+def _restore(genomes: Sequence[GenomeFile], found: Description) -> None:
+    """Add what the catalogue remembers of these. What this run is given goes before it."""
+    by_header = defaultdict(list)
+    for genome in genomes:
+        by_header[tuple(genome.annotations)].append(genome)
+        found.recorded[genome.name] = genome.recorded or {}
+    for header, group in by_header.items():
+        rows = [list(genome.annotations.values()) for genome in group]
+        table = Table(_RECORDED_SHEET, list(header), rows, list(range(2, len(rows) + 2)))
+        found.sheet.add(table, {row: genome.name for row, genome in enumerate(group)})
 
 
 def describe(
@@ -63,11 +81,14 @@ def describe(
         given |= (
             {metric: given.get(metric, {}) | sheet.values[metric]} if metric in sheet.values else {}
         )
-    if given or annotated or sheet.values:
+    if given or annotated or sheet.values or description.recorded:
         genomes = [
             replace(
                 genome,
-                metrics=genome.metrics | _of(genome.name, given) | annotated.get(genome.name, {}),
+                metrics=genome.metrics
+                | description.recorded.get(genome.name, {})
+                | _of(genome.name, given)
+                | annotated.get(genome.name, {}),
                 sheet_values=_of(genome.name, sheet.values),
             )
             for genome in collection.genomes

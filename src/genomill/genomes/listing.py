@@ -9,6 +9,7 @@ from genomill.catalog.records import recorded_genomes
 from genomill.config.genomes import GenomeSettings
 from genomill.errors import GenomillError, some_of
 from genomill.genomes.collection import Excluded, GenomeFile
+from genomill.genomes.metrics import MEASURED, QUALITY_METRICS, Metrics
 from genomill.genomes.proteomes import PROTEIN_SUFFIXES
 from genomill.genomes.taxonomy.taxdump import taxdump_files
 from genomill.io.discovery import (
@@ -51,9 +52,11 @@ def list_sources(settings: GenomeSettings, context: Context) -> Listing:
         seen = {os.path.abspath(genome.file.path) for genome in named + found}
         with context.catalog.transaction() as connection:
             rows = [row for row in recorded_genomes(connection) if row.path not in seen]
-        for row in rows:
+        given = _given_metrics([row.metrics for row in rows], "markers" in settings.checks)
+        for row, metrics in zip(rows, given, strict=True):
             if os.path.exists(row.path):
-                recorded.append(GenomeFile(row.name, InputFile.at(row.path), row.annotations))
+                file = InputFile.at(row.path)
+                recorded.append(GenomeFile(row.name, file, row.annotations, recorded=metrics))
             else:
                 gone.append(Excluded(row.name, row.path, "its file no longer exists"))
     proteomes = find_files(settings.proteins, PROTEIN_SUFFIXES, context.own_folders)
@@ -63,6 +66,23 @@ def list_sources(settings: GenomeSettings, context: Context) -> Listing:
     tables = [_tables(paths, context) for paths in (settings.quality, settings.gtdb)]
     taxdump = taxdump_files(settings.taxdump.expanduser()) if settings.taxdump else []
     return Listing(named, found, recorded, gone, proteomes, tables[0], tables[1], taxdump)
+
+
+def _given_metrics(recorded: Sequence[Metrics], estimates_follow: bool) -> list[Metrics]:
+    """What tables and proteomes gave. All that genomill measures comes from the store again."""
+
+    def estimated(row: Metrics) -> set[str]:
+        return {name for name in QUALITY_METRICS if row.get(name) == row.get(f"marker_{name}")}
+
+    # A table may agree with an estimate, so where one was used these go only if they come again.
+    keep = not estimates_follow and any(set(QUALITY_METRICS) - estimated(row) for row in recorded)
+    return [
+        {
+            name: row[name]
+            for name in sorted(row.keys() - MEASURED - (set() if keep else estimated(row)))
+        }
+        for row in recorded
+    ]
 
 
 def _tables(paths: Sequence[str], context: Context) -> list[InputFile]:
