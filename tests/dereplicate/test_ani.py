@@ -3,8 +3,10 @@ import pytest
 
 from benchmarks import ani_peers
 from benchmarks.relatives import partial, relative
+from benchmarks.strains import simulate_strains
 from genomill.ani import aligner
 from genomill.ani.orthoani import ani_of_files
+from genomill.dereplicate import ani
 from genomill.dereplicate.ani import AniEngine, estimate
 from genomill.dereplicate.engine import blobs_of
 from genomill.dereplicate.sketched import MashEngine, SketchPairs
@@ -79,6 +81,35 @@ def test_conserved_shares_equal_a_naive_walk(crowd, tmp_path):
     first = sketches[0]
     expected = [max(naive_share(first, one), naive_share(one, first)) for one in sketches[1:]]
     assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("rows", [70, 5])
+def test_ceilings_lie_just_above_the_conserved_shares(rows, crowd, tmp_path):
+    blobs = blobs_of(ani_peers.indexed(crowd, tmp_path)) * 5
+    pairs = SketchPairs(blobs[:rows], blobs[rows:], 2)
+    columns = np.arange(pairs.shared.shape[1])
+    exact = np.array([pairs.conserved(row, columns) for row in range(rows)])
+    ceilings = pairs.ceilings(np.ones(exact.shape, bool))
+    assert (ceilings >= exact).all()
+    assert 0 < (ceilings - exact)[exact > 0.8].max() < 0.04
+
+
+def test_ceilings_spare_walks_among_strains_and_change_nothing(tmp_path, monkeypatch):
+    strains = simulate_strains([3, 2, *[1] * 25], 200_000, seed=1)
+    paths = [write_genome(tmp_path / f"{name}.fa", contigs) for name, contigs in strains]
+    walks, results, conserved = [], [], SketchPairs.conserved
+
+    def counting(pairs, row, columns):
+        walks[-1] += len(columns)
+        return conserved(pairs, row, columns)
+
+    monkeypatch.setattr(SketchPairs, "conserved", counting)
+    for patience in (1000, 0):
+        monkeypatch.setattr(ani, "_PATIENCE", patience)
+        walks.append(0)
+        results.append(dereplicated(tmp_path, paths, preset="strain", pack_size=20).memberships())
+    assert results[0] == results[1]
+    assert walks[1] < walks[0] / 2
 
 
 @pytest.mark.parametrize("contigs", [1, 2000])

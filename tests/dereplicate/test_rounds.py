@@ -23,7 +23,7 @@ class MatrixEngine:
 
     @contextmanager
     def compare(self, rows, columns, threshold, threads):
-        yield Comparison.of_matrix(self.matrix[np.ix_(rows, columns or rows)], threshold)
+        yield Comparison.of_matrix(self.matrix[np.ix_(rows, columns or rows)])
 
     def cpu_seconds(self, genomes, pairs):
         return 400  # so that every pack is a job

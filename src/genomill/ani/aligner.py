@@ -1,13 +1,13 @@
 """Align prepared genomes, unless the store has the pair already."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from genomill.ani.result import Ani
-from genomill.ani.stored import Pair, store_pairs, stored_pairs
+from genomill.ani.stored import Pair, StoredPairs, store_pairs, stored_pairs
 from genomill.compute.threads import thread_map
 from genomill.errors import GenomillError
 from genomill.genomes.collection import Genome
@@ -35,7 +35,7 @@ class Source(NamedTuple):
 class Aligner:
     def __init__(self, store: Path, threads: int) -> None:
         self._store, self._threads = store, threads
-        self._stored: Mapping[Pair, Ani] | None = None
+        self._stored: StoredPairs | None = None
         self._fresh: dict[Pair, Ani] = {}
 
     def align(self, anchor: Source, others: Sequence[Source]) -> list[Ani]:

@@ -27,7 +27,7 @@ def align_all_pairs(
     distinct = sorted({source.checksum: source for source in sources}.values())
     known, rows = stored_pairs(store), []
     for place, a in enumerate(distinct):
-        others = [b for b in distinct[place:] if (a.checksum, b.checksum) not in known]
+        others = [b for b in distinct[place:] if not known.get((a.checksum, b.checksum))]
         starts = range(0, len(others), _OTHERS_AT_A_TIME)
         rows += [(a, others[start : start + _OTHERS_AT_A_TIME]) for start in starts]
     say(f"Aligning {counted(sum(a != b for a, others in rows for b in others), 'new pair')}")

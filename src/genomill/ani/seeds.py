@@ -11,6 +11,7 @@ import numpy as np
 from genomill.compute.arrays import Array, flag, i64, u32, u64
 from genomill.compute.intrinsics import load_word, popcount
 from genomill.compute.jit import inline, kernel
+from genomill.compute.memory import prefetch
 from genomill.io.fasta import UNKNOWN, Sequences
 from genomill.kmers.extract import LANES, extract_kmers
 from genomill.kmers.sets import sorted_distinct
@@ -137,6 +138,8 @@ def _index(bases: Array, offsets: Array, seeds: Array) -> None:
             counter = u64((keys[chosen[i]] >> 1) + 1)
             slots[i] = 3 * offsets[counter]
             offsets[counter] += 1
+        for i in range(count):
+            prefetch(seeds, i64(slots[i]))  # stores alone would wait for memory one by one
         for i in range(count):
             offset, reverse = i64(chosen[i]), i64(keys[chosen[i]] & 1)
             start = _SEEDS - 1 - offset if reverse else offset

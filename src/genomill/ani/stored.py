@@ -1,8 +1,12 @@
 """Aligned pairs in the store, by the checksums of their genomes."""
 
+import fnmatch
+import os
+import threading
 import uuid
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -12,26 +16,55 @@ from genomill.store.files import DamagedStoreError, create_hdf5, read_hdf5
 
 Pair = tuple[str, str]
 
-_COUNTS = [(name, "<u4") for name in Ani._fields[1:]]
-_ROW = np.dtype([("a", "S32"), ("b", "S32"), ("identity", "<f8"), *_COUNTS])
-# Files never change, so a process reads each of them once.
-_files_read: dict[Path, set[Path]] = {}
-_pairs_read: dict[Path, dict[Pair, Ani]] = {}
+_VALUES = [("identity", "<f8"), *((name, "<u4") for name in Ani._fields[1:])]
+_ROW = np.dtype([("a", "S32"), ("b", "S32"), *_VALUES])
+_lock = threading.Lock()  # tasks run side by side in the main process
+
+
+class StoredPairs:
+    """Pairs under their checksums in ascending order. An array, since every job holds them all."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._files = folder, set[str]()
+        self._keys, self._values = np.empty(0, "S64"), np.empty(0, _VALUES)
+
+    def get(self, pair: Pair) -> Ani | None:
+        with _lock:
+            row = self._keys.searchsorted(key := "".join(pair).encode())
+            found = row < len(self._keys) and self._keys.item(row) == key
+            return Ani(*self._values.item(row)) if found else None
+
+    def read_new_files(self) -> None:
+        names = os.listdir(self._folder) if self._folder.is_dir() else []
+        parts = []
+        for name in fnmatch.filter(set(names) - self._files, "*.h5"):
+            with (
+                suppress(DamagedStoreError, FileNotFoundError),
+                read_hdf5(self._folder / name) as file,
+            ):
+                parts.append(file["pairs"][:].view([("key", "S64"), ("values", _VALUES)]))
+            self._files.add(name)
+        if parts:
+            rows = np.concatenate(parts)
+            rows = rows[np.argsort(rows["key"])]
+            places = self._keys.searchsorted(rows["key"])
+            self._keys = np.insert(self._keys, places, rows["key"])
+            self._values = np.insert(self._values, places, rows["values"])
 
 
 def _folder(store: Path) -> Path:
     return store.absolute() / "pairs" / "orthoani"
 
 
-def stored_pairs(store: Path) -> Mapping[Pair, Ani]:
-    """Every pair so far, under its checksums in ascending order."""
-    folder = _folder(store)
-    files, pairs = _files_read.setdefault(folder, set()), _pairs_read.setdefault(folder, {})
-    for path in set(folder.glob("*.h5")) - files:
-        with suppress(DamagedStoreError, FileNotFoundError), read_hdf5(path) as file:
-            for a, b, *values in file["pairs"][:].tolist():
-                pairs[a.decode(), b.decode()] = Ani(*values)
-        files.add(path)
+# Files never change, so a process reads each of them once.
+_pairs_in = cache(StoredPairs)
+
+
+def stored_pairs(store: Path) -> StoredPairs:
+    """Every pair so far."""
+    with _lock:
+        pairs = _pairs_in(_folder(store))
+        pairs.read_new_files()
     return pairs
 
 

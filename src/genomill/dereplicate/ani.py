@@ -20,7 +20,10 @@ _HIGH_FACTOR, _HIGH_PER_DEFICIT, _HIGH_FLOOR = 1.2, 2.5, 0.0005
 _LOW_FACTOR, _LOW_PER_DEFICIT, _LOW_FLOOR = 0.8, 0.06, 0.001
 _DEVIATIONS = 3.5  # of the sampling error, either way
 _LEAST_OF_SHARED = 0.7  # the sketch's shared fraction, over the aligned one
-_SHARE_ALIGNED = 0.2  # of genomes, a guess for planning
+# Alignments a genome, for planning. Among strains, sketches can seldom decide that two merge.
+_FINE_THRESHOLD, _ALIGNMENTS_IF_FINE, _ALIGNMENTS_IF_COARSE = 0.02, 2, 0.2
+_PATIENCE = 0.25  # of the cost of the ceilings
+_ROUNDING = 1e-9
 
 
 class Estimate(NamedTuple):
@@ -32,9 +35,13 @@ class Estimate(NamedTuple):
     shared: Array  # the fraction of the smaller genome
 
 
-def estimate(pairs: SketchPairs, row: int, columns: Array, k: int) -> Estimate:
+def estimate(
+    pairs: SketchPairs, row: int, columns: Array, k: int, ceilings: Array | None = None
+) -> Estimate:
+    """With `ceilings` for the conserved shares, only `low` holds, and only where it is above 0."""
     contained = pairs.containment[row, columns]
-    conserved = np.maximum(pairs.conserved(row, columns), contained)
+    conserved = pairs.conserved(row, columns) if ceilings is None else ceilings[row, columns]
+    conserved = np.maximum(conserved, contained)
     # k-mers survive where genomes differ least, so this is right only if they differ evenly.
     even = 1 - conserved ** (1 / k)
     # Regions that share no k-mer are absent, or so diverged that alignment will count them.
@@ -51,11 +58,38 @@ def estimate(pairs: SketchPairs, row: int, columns: Array, k: int) -> Estimate:
         )
 
 
+class _Screen:
+    """Drops the pairs that cannot be closer than the threshold, before they are walked one by one.
+
+    Among strains, containment drops none. Ceilings do, but cost more than they save where most
+    genomes soon join a cluster. So they are made once enough walks have been in vain.
+    """
+
+    def __init__(self, pairs: SketchPairs, k: int, threshold: float, least_shared: float) -> None:
+        self._pairs, self._k, self._threshold = pairs, k, threshold
+        # containment = shared fraction x identity^k, which bounds it for any pair that can merge.
+        least = least_shared * (1 - (threshold + _LOW_FLOOR) / _LOW_FACTOR) ** k
+        self._related = pairs.containment > least
+        self._patience = _PATIENCE * pairs.ceiling_walks(self._related)
+        self._ceilings: Array | None = None
+        self.walks_in_vain = 0
+
+    def __call__(self, row: int, columns: Array) -> Array:
+        columns = np.compress(self._related[row, columns], columns)
+        if self.walks_in_vain <= self._patience or not len(columns):
+            return columns
+        if self._ceilings is None:
+            self._ceilings = self._pairs.ceilings(self._related)
+        low = estimate(self._pairs, row, columns, self._k, self._ceilings).low
+        return np.asarray(columns[low < self._threshold + _ROUNDING])
+
+
 @dataclass(frozen=True)
 class AniEngine(SketchEngine):
     min_shared: float
     align: str  # near | all | never
     store: Path
+    threshold: float = 0.05  # only for planning
 
     @contextmanager
     def compare(
@@ -63,9 +97,11 @@ class AniEngine(SketchEngine):
     ) -> Iterator[Comparison]:
         pairs = SketchPairs(blobs_of(rows), blobs_of(columns), threads)
         least_shared = self.min_shared * (1 if self.align == "never" else _LEAST_OF_SHARED)
+        screen = _Screen(pairs, self.k, threshold, least_shared)
 
         def measure(row: int, some: Array) -> Measured:
             guess = estimate(pairs, row, some, self.k)
+            screen.walks_in_vain += int(np.count_nonzero(guess.low >= threshold))
             enough = guess.shared >= self.min_shared
             distances = np.where(enough, guess.distance, np.nan)
             possible = (guess.low < threshold) & (guess.shared >= least_shared)
@@ -80,13 +116,12 @@ class AniEngine(SketchEngine):
                     aligned[place] = False
             return Measured(distances, aligned)
 
-        # containment = shared fraction x identity^k, which bounds it for any pair that can merge.
-        least = least_shared * (1 - (threshold + _LOW_FLOOR) / _LOW_FACTOR) ** self.k
         with aligning(self.store, threads) as aligner:
-            yield Comparison(pairs.containment > least, measure)
+            yield Comparison(screen, measure)
 
     def cpu_seconds(self, genomes: Sequence[Indexed], pairs: int) -> float:
-        share = {"near": _SHARE_ALIGNED, "all": 1, "never": 0}[self.align]
+        near = _ALIGNMENTS_IF_FINE if self.threshold < _FINE_THRESHOLD else _ALIGNMENTS_IF_COARSE
+        share = {"near": near, "all": max(near, 1), "never": 0}[self.align]
         mbp = sum(genome.source.length for genome in genomes) / 1e6
         return super().cpu_seconds(genomes, pairs) + share * 2 * mbp * SECONDS_PER_MBP
 

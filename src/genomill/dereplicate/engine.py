@@ -23,22 +23,26 @@ class Measured(NamedTuple):
     distances: Array  # NaN where there is none, which is never below a threshold
     aligned: Array  # whether each came from an alignment
 
-    @classmethod
-    def from_indexes(cls, distances: Array) -> "Measured":
-        return cls(distances, np.zeros(len(distances), bool))
-
 
 @dataclass(frozen=True)
 class Comparison:
     """Two groups of genomes, compared as far as is cheap. The rest is done for the pairs asked."""
 
-    # rows x columns. False only where the distance is surely not below the threshold.
-    candidates: Array
-    measure: Callable[[int, Array], Measured]  # a row with some columns
+    # Each takes a row and some columns. This one drops those that are surely not close enough.
+    candidates: Callable[[int, Array], Array]
+    measure: Callable[[int, Array], Measured]
 
     @classmethod
-    def of_matrix(cls, matrix: Array, threshold: float) -> "Comparison":
-        return cls(matrix < threshold, lambda row, some: Measured.from_indexes(matrix[row, some]))
+    def of_distances(cls, distances: Callable[[int, Array], Array]) -> "Comparison":
+        """For distances that are too cheap to be worth sparing."""
+        return cls(
+            lambda _row, some: some,
+            lambda row, some: Measured(distances(row, some), np.zeros(len(some), bool)),
+        )
+
+    @classmethod
+    def of_matrix(cls, matrix: Array) -> "Comparison":
+        return cls.of_distances(lambda row, some: matrix[row, some])
 
 
 class Engine(Protocol):

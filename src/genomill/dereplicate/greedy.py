@@ -73,8 +73,8 @@ def _join(pack: Pack, settled: Pack | None, criterion: Criterion, threads: int) 
             if owner != rank and not criterion.loose:
                 continue
             # Only pairs that could change something are measured.
-            gaining = pairs.candidates[row] & (joins.owners > owner) & (pack.ranks > rank)
-            if len(columns := np.flatnonzero(gaining)):
+            gaining = np.flatnonzero((joins.owners > owner) & (pack.ranks > rank))
+            if len(columns := pairs.candidates(row, gaining)):
                 distances, aligned = pairs.measure(row, columns)
                 close = distances < criterion.threshold
                 joins.owners[columns[close]] = owner

@@ -8,7 +8,7 @@ import numpy as np
 
 from genomill.compute.arrays import Array, u8
 from genomill.compute.jit import kernel
-from genomill.dereplicate.engine import Comparison, Indexed, Measured, blobs_of, index_bytes
+from genomill.dereplicate.engine import Comparison, Indexed, blobs_of, index_bytes
 from genomill.genomes.checks.findings import ALIGNMENT_OFFSET
 from genomill.store.shards import Blob, read_arrays
 
@@ -32,10 +32,7 @@ class MarkerEngine:
     ) -> Iterator[Comparison]:
         first = read_alignment(blobs_of(rows), threads)
         second = read_alignment(blobs_of(columns), threads) if columns else first
-        yield Comparison(
-            np.broadcast_to(True, (len(first), len(second))),
-            lambda row, some: Measured.from_indexes(mismatch_shares(first[row], second, some)),
-        )
+        yield Comparison.of_distances(lambda row, some: mismatch_shares(first[row], second, some))
 
     def cpu_seconds(self, genomes: Sequence[Indexed], pairs: int) -> float:
         return 2e-5 * len(genomes) + 2e-7 * pairs

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from genomill.compute.arrays import Array
-from genomill.dereplicate.engine import Comparison, Engine, Indexed, Measured
+from genomill.dereplicate.engine import Comparison, Engine, Indexed
 from genomill.dereplicate.rounds import Clusterer
 from genomill.steps.jobs import Steps
 
@@ -31,10 +31,7 @@ class _MatrixEngine:
         self, rows: Sequence[Any], columns: Sequence[Any], threshold: float, threads: int
     ) -> Iterator[Comparison]:
         others = np.array(columns or rows)
-        yield Comparison(
-            np.broadcast_to(True, (len(rows), len(others))),
-            lambda row, some: Measured.from_indexes(self.matrix[rows[row], others[some]]),
-        )
+        yield Comparison.of_distances(lambda row, some: self.matrix[rows[row], others[some]])
 
     def cpu_seconds(self, genomes: Sequence[Any], pairs: int) -> float:
         return 1e-8 * pairs

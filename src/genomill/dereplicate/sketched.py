@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from genomill.compute.arrays import Array
-from genomill.compute.threads import map_ranges
+from genomill.compute.threads import map_ranges, thread_map
 from genomill.config.dereplicate import MAX_ANI_DISTANCE
 from genomill.dereplicate.engine import Comparison, Indexed, blobs_of, index_bytes
-from genomill.kmers.conservation import conserved_shares
+from genomill.kmers.conservation import HOLDERS, conserved_ceilings, conserved_shares
 from genomill.kmers.sets import count_shared_values
 from genomill.kmers.sketches import distinct_markers
 from genomill.store.shards import Blob, read_arrays
@@ -54,6 +54,38 @@ class SketchPairs:
         threads = min(self._threads, len(others) // _PAIRS_A_THREAD)
         return np.concatenate([[], *map_ranges(shares, len(others), threads)])
 
+    def ceilings(self, wanted: Array) -> Array:
+        """Rows x columns: no lower than `conserved` where `wanted`, and far cheaper for many."""
+        along_columns = self._ceilings_along(wanted, 0, self._first_column)
+        if not self._first_column:
+            return np.asarray(np.maximum(along_columns, along_columns.T))
+        along_rows = self._ceilings_along(wanted.T, self._first_column, 0)
+        return np.asarray(np.maximum(along_columns, along_rows.T))
+
+    def ceiling_walks(self, wanted: Array) -> int:
+        """What `ceilings` costs, in pairs that `conserved` could do instead."""
+        sides = (wanted, wanted.T) if self._first_column else (wanted,)
+        return sum(len(walked) for side in sides for _, walked in _groups(side))
+
+    def _ceilings_along(self, wanted: Array, first_holder: int, first_walked: int) -> Array:
+        ceilings = np.ones(wanted.shape)
+
+        def fill(group: tuple[Array, Array]) -> None:
+            holders, walked = group
+            ceilings[np.ix_(holders, walked)] = conserved_ceilings(
+                self._markers, self._starts, holders + first_holder, walked + first_walked
+            ).T
+
+        list(thread_map(fill, _groups(wanted), self._threads))
+        return ceilings
+
+
+def _groups(wanted: Array) -> Iterator[tuple[Array, Array]]:
+    """The rows, HOLDERS at a time, and the columns that any of them wants."""
+    for start in range(0, len(wanted), HOLDERS):
+        some = wanted[start : start + HOLDERS]
+        yield start + np.arange(len(some)), np.flatnonzero(some.any(axis=0))
+
 
 @dataclass(frozen=True)
 class SketchEngine:
@@ -77,4 +109,4 @@ class MashEngine(SketchEngine):
         # Ondov et al. 2016: -ln(2j / (1 + j)) / k, where 2j / (1 + j) is shared / the mean size.
         with np.errstate(divide="ignore", invalid="ignore"):
             matrix = np.log((pairs.row_sizes + pairs.column_sizes) / (2.0 * pairs.shared)) / self.k
-        yield Comparison.of_matrix(np.minimum(matrix, 1), threshold)
+        yield Comparison.of_matrix(np.minimum(matrix, 1))

@@ -9,13 +9,15 @@ import math
 
 import numpy as np
 
-from genomill.compute.arrays import Array, u32, u64
+from genomill.compute.arrays import Array, i64, u32, u64
 from genomill.compute.jit import inline, kernel
 from genomill.kmers.sketches import CONTIG_END
 
 LONGEST_GAP = 64  # markers: about 13 kbp
 SHORTEST_LIMIT = 8  # shorter gaps always count as divergence
 CHANCE = 1e-3  # a gap that divergence would give more rarely than this is a missing region
+_SURE_STEP = 7  # within SHORTEST_LIMIT, and three bits
+HOLDERS = 64  # the bits of a word
 
 
 @kernel
@@ -48,6 +50,85 @@ def conserved_shares(markers: Array, starts: Array, anchor: int, others: Array) 
         # Short pieces missing from one genome look like divergence only along the other.
         shares[turn - 1] = max(along_other, _share_along(own, matched))
     return shares
+
+
+@kernel
+def conserved_ceilings(markers: Array, starts: Array, holders: Array, walked: Array) -> Array:
+    """For each of `walked` and up to HOLDERS `holders`, a ceiling on the share along the former.
+
+    Steps of up to _SURE_STEP markers always count, and longer ones only lower the share. They are
+    counted for all holders at once, a bit for each, in about the time that one exact share takes.
+    """
+    keys, masks, bits = _holder_table(markers, starts, holders)
+    ceilings = np.empty((len(walked), len(holders)))
+    for turn in range(len(walked)):
+        own = markers[starts[walked[turn]] : starts[walked[turn] + 1]]
+        held = np.zeros(len(own) + _SURE_STEP, np.uint64)
+        lacked = np.zeros(len(own) + _SURE_STEP, np.uint64)
+        for i in range(len(own)):
+            held[i] = masks[_slot(keys, bits, own[i])]
+            lacked[i] = u64(0) if own[i] == CONTIG_END else ~held[i]
+        ones, twos, fours = _step_lengths(held, lacked)
+        steps = _bit_counts(ones | twos | fours)
+        trials = _bit_counts(ones) + 2 * _bit_counts(twos) + 4 * _bit_counts(fours)
+        for lane in range(len(holders)):
+            ceilings[turn, lane] = steps[lane] / trials[lane] if steps[lane] else 1 / _SURE_STEP
+    return ceilings
+
+
+@kernel
+def _holder_table(markers: Array, starts: Array, holders: Array) -> tuple[Array, Array, int]:
+    """A hash table that gives a marker's holders as bits, and the logarithm of its size."""
+    bits = 16
+    while True:
+        keys, masks = np.full(1 << bits, CONTIG_END, np.uint32), np.zeros(1 << bits, np.uint64)
+        room = len(keys) // 3
+        for lane in range(len(holders)):
+            for marker in markers[starts[holders[lane]] : starts[holders[lane] + 1]]:
+                if marker != CONTIG_END and room >= 0:
+                    slot = _slot(keys, bits, marker)
+                    room -= keys[slot] != marker
+                    keys[slot] = marker
+                    masks[slot] |= u64(1) << u64(lane)
+        if room >= 0:
+            return keys, masks, bits
+        bits += 1
+
+
+@kernel
+def _step_lengths(held: Array, lacked: Array) -> tuple[Array, Array, Array]:
+    """The three binary digits of the step from each marker to the next that is held; 0 if long."""
+    size = len(held) - _SURE_STEP
+    ones, twos, fours = (
+        np.empty_like(held[:size]),
+        np.empty_like(held[:size]),
+        np.empty_like(held[:size]),
+    )
+    for i in range(size):
+        under_way, one, two, four = held[i], u64(0), u64(0), u64(0)
+        for length in range(1, _SURE_STEP + 1):
+            arrived = under_way & held[u64(i + length)]
+            under_way &= lacked[u64(i + length)]
+            one |= arrived if length & 1 else u64(0)
+            two |= arrived if length & 2 else u64(0)
+            four |= arrived if length & 4 else u64(0)
+        ones[i], twos[i], fours[i] = one, two, four
+    return ones, twos, fours
+
+
+@kernel
+def _bit_counts(words: Array) -> Array:
+    """How many of the words have each of the 64 bits. Eight sums share a word, a byte each."""
+    counts = np.zeros(64, np.int64)
+    for start in range(0, len(words), 224):
+        some = words[start : start + 224]
+        for bit in range(8):
+            sums = u64(0)
+            for i in range(len(some)):
+                sums += some[i] >> u64(bit) & u64(0x0101010101010101)
+            for byte in range(8):
+                counts[8 * byte + bit] += i64(sums >> u64(8 * byte) & u64(255))
+    return counts
 
 
 @inline
