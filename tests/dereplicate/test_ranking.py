@@ -79,6 +79,26 @@ def test_one_duplicated_marker_does_not_let_a_partial_genome_win():
     assert next(iter(scores("default", partial=partial, chimera=chimera, whole=whole))) == "whole"
 
 
+def test_a_genome_with_a_marker_twice_outranks_every_part_of_itself(tmp_path):
+    (genome,) = contigs_of("GCA_000027305")
+    tenths = np.array_split(genome, 10)
+    parts = {f"without {n}": tenths[:n] + tenths[n + 1 :] for n in range(10)}
+    # Its second S15 lies some 100 kbp from the first.
+    parts["one copy"] = [genome[:1_400_000], genome[1_410_000:]]
+    names, metrics = ranked_names(tmp_path, {"whole": [genome], **parts})
+    assert names[0] == "whole"
+    assert (metrics["whole"]["markers_duplicated"], metrics["one copy"]["markers_duplicated"]) == (
+        1,
+        0,
+    )
+    assert metrics["one copy"]["completeness"] == 100
+
+
+def test_unlike_16s_genes_cost_a_genome_in_one_piece_nothing():
+    whole = {"ssu_clusters": 2, "ssu_min_identity": 93, "largest_contig": 3e6}
+    assert next(iter(scores("default", part={"total_length": 2.8e6}, whole=whole))) == "whole"
+
+
 def test_dreps_score_is_dreps():
     folder = shared_data("genomes", "expected")
 

@@ -80,7 +80,19 @@ def test_the_proteins_are_those_of_prodigal_and_hmmsearch(name, tmp_path):
 def test_finished_genomes_are_complete_and_clean():
     qualities = np.array([quality_of(contigs_of(name)) for name in FINISHED])
     assert qualities[:, 0].min() > 94
-    assert qualities[:, 1].max() < 6
+    assert not qualities[:, 1].any()
+
+
+def test_a_species_own_duplicate_is_no_contamination_but_a_foreign_one_is():
+    for name in ("GCA_000027305", "Enterococcus_faecalis_T2"):
+        found = markers_of(contigs_of(name)).metrics()
+        assert (found["markers_duplicated"], found["marker_contamination"]) == (1, 0)
+    (host,), (other,) = contigs_of(PYOGENES), contigs_of(COLI)
+    with_serine_ligase = other[920_000:960_000]
+    assert quality_of([host, with_serine_ligase]) == (100, pytest.approx(100 / 17))
+    assert quality_of([other, with_serine_ligase]) == (100, 0)
+    assert quality_of([other, other[936_000:944_000]])[1] > 0  # too short to tell
+    assert quality_of([np.tile(host, 2)])[1] == 100
 
 
 def test_cut_and_mixed_genomes_are_estimated_within_ten_points():

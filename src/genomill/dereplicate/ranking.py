@@ -12,7 +12,7 @@ from genomill.errors import SettingsError
 from genomill.genomes.collection import Genome
 from genomill.genomes.metrics import ANNOTATION_METRICS, CHECK_METRICS, QUALITY_METRICS
 
-_TOLERATED_CONTAMINATION = 6  # one duplicated marker, which many clean genomes have
+_TOLERATED_CONTAMINATION = 6  # one duplicated marker
 _DERIVED: dict[str, Callable[["_Metrics"], Array]] = {
     "largest_contig_ratio": lambda metrics: np.where(
         metrics["total_length_1000bp"] > 0,
@@ -76,11 +76,14 @@ def _default_score(metrics: _Metrics) -> Array:
     contamination = _filled(metrics["contamination"])
     excess = np.maximum(contamination - _TOLERATED_CONTAMINATION, 0)
     quality = _filled(metrics["completeness"]) - contamination - 4 * excess
-    # Gently, since a few species have unlike 16S genes by nature.
+    # A few species have unlike 16S genes by nature. So this costs little, and at most twice what
+    # the contigs beside the largest add for their length: a genome in one piece is no mixture.
     unlike = np.where(metrics["ssu_clusters"] > 1, 100 - metrics["ssu_min_identity"], 0)
+    beside_largest = 10 * np.log(metrics["total_length"] / metrics["largest_contig"])
+    chimerism = np.minimum(0.3 * unlike, 2 * beside_largest)
     length = 10 * np.log(metrics["called_length"] / 1e6)
     soundness = 0.3 * np.log10(metrics["n50"]) - metrics["n_per_100kbp"] / 10_000
-    return np.asarray(quality - 0.3 * unlike + length + soundness)
+    return np.asarray(quality - chimerism + length + soundness)
 
 
 def _sum_of_ranks(metrics: _Metrics) -> Array:

@@ -12,6 +12,8 @@ from genomill.genomes.checks.models import MARKERS, RIBOSOMAL
 from genomill.genomes.metrics import Metrics
 
 FULL_LENGTH = 1268  # 80% of a 16S gene, as in Barrnap
+_MOST_OWN_DUPLICATES = 3  # more duplicated markers than this are all taken for contamination
+_OWN = 128  # added to a stored number of copies
 
 # Markers that are neighbours in most genomes are kept or lost together, so each such set counts
 # as one marker, as in CheckM. The first is the S10-spc-alpha cluster.
@@ -81,21 +83,23 @@ class MarkerFindings(NamedTuple):
     genetic_code: int
     copies: Array  # of each of MARKERS
     alignment: Array  # of RIBOSOMAL, end to end: a letter or 0 for each column of their profiles
+    own: Array  # for each of MARKERS, whether its further copies are the genome's own
 
     def pack(self) -> Array:
-        counts = np.minimum([self.genetic_code, *self.copies], 255)
-        return np.concatenate([counts, self.alignment]).astype(np.uint8)
+        copies = np.minimum(self.copies, _OWN - 1) + _OWN * self.own
+        return np.concatenate([[self.genetic_code], copies, self.alignment]).astype(np.uint8)
 
     @classmethod
     def unpack(cls, stored: Array) -> Self:
-        return cls(int(stored[0]), stored[1:ALIGNMENT_OFFSET], stored[ALIGNMENT_OFFSET:])
+        copies = stored[1:ALIGNMENT_OFFSET]
+        return cls(int(stored[0]), copies % _OWN, stored[ALIGNMENT_OFFSET:], copies >= _OWN)
 
     def metrics(self) -> Metrics:
         found, total = self.copies > 0, int(_WEIGHTS.sum())
-        count = int(np.count_nonzero(found))
+        count, foreign = int(np.count_nonzero(found)), (self.copies - found) * ~self.own
         return {
             "marker_completeness": 100 * int(_WEIGHTS @ found) / total,
-            "marker_contamination": 100 * int(_WEIGHTS @ (self.copies - found)) / total,
+            "marker_contamination": 100 * int(_WEIGHTS @ foreign) / total,
             "markers_found": count,
             "markers_duplicated": int(np.count_nonzero(self.copies > 1)),
             "ribosomal_proteins": int(np.count_nonzero(found[: len(RIBOSOMAL)])),
@@ -104,6 +108,11 @@ class MarkerFindings(NamedTuple):
 
 
 ALIGNMENT_OFFSET = 1 + len(MARKERS)
+
+
+def may_be_own(copies: Array) -> bool:
+    """Whether some markers are duplicated, and so few that the species may have them twice."""
+    return 0 < int(np.count_nonzero(copies > 1)) <= _MOST_OWN_DUPLICATES
 
 
 def _longest_first(gene: Gene) -> tuple[int, str]:

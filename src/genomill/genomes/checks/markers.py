@@ -9,6 +9,7 @@ import numpy as np
 from genomill.compute.arrays import Array
 from genomill.genomes.checks.findings import MarkerFindings
 from genomill.genomes.checks.models import MARKERS, RIBOSOMAL, marker_files
+from genomill.genomes.checks.paralogues import own_copies
 from genomill.genomes.checks.profiles import Domain, Profile, align, once
 from genomill.genomes.checks.seeds import SeedIndex, find_segments, index_profiles
 from genomill.genomes.checks.translation import (
@@ -17,6 +18,7 @@ from genomill.genomes.checks.translation import (
     OPAL,
     STOP,
     TGA_MEANINGS,
+    place_in_genome,
     six_frames,
 )
 
@@ -58,6 +60,7 @@ class Candidate(NamedTuple):
 class _Match(NamedTuple):
     bits: float
     residues: Array  # a letter or "-" for each column within the alignment, else 0
+    place: int  # in the six frames
 
     @property
     def columns(self) -> int:
@@ -87,7 +90,9 @@ def find_markers(codes: Array) -> MarkerFindings:
             matches[marker].append(match)
     copies, alignments = zip(*map(_copies, range(len(MARKERS)), matches), strict=True)
     alignment = np.concatenate(alignments[: len(RIBOSOMAL)])
-    return MarkerFindings(genetic_code, np.array(copies), alignment)
+    places = [[place_in_genome(copy.place, frames) for copy in found] for found in copies]
+    counts = np.array([len(found) for found in copies])
+    return MarkerFindings(genetic_code, counts, alignment, own_copies(codes, places))
 
 
 def _beyond_doubt(candidate: Candidate) -> _Match | None:
@@ -97,7 +102,7 @@ def _beyond_doubt(candidate: Candidate) -> _Match | None:
         return None
     residues = np.zeros(models().profiles[marker].length, np.uint8)
     residues[candidate.columns] = ord("X")
-    return _Match(candidate.bits, residues)
+    return _Match(candidate.bits, residues, candidate.start)
 
 
 def _fit(candidate: Candidate, frames: Array) -> Iterator[tuple[float, int, _Match]]:
@@ -105,17 +110,17 @@ def _fit(candidate: Candidate, frames: Array) -> Iterator[tuple[float, int, _Mat
     residues, marker = frames[candidate.start : candidate.end], candidate.marker
     profile = models().profiles[marker]
     if domains := align(profile, np.where(residues == ANY, _HMMER_ANY, residues).tobytes()):
-        match = _as_match(domains, profile.length)
+        match = _as_match(domains, profile.length, candidate.start)
         yield match.bits - min(models().calibrated[marker], match.bits) / 2, marker, match
 
 
-def _as_match(domains: Sequence[Domain], columns: int) -> _Match:
+def _as_match(domains: Sequence[Domain], columns: int, place: int) -> _Match:
     """A long insertion cuts the alignment of one protein into several domains."""
     pieces = []
     for domain in domains:
         residues = np.zeros(columns, np.uint8)
         residues[domain.first_column : domain.end_column] = np.frombuffer(domain.residues, np.uint8)
-        pieces.append(_Match(domain.bits, residues))
+        pieces.append(_Match(domain.bits, residues, place))
     return _joined(pieces)[0]
 
 
@@ -126,23 +131,23 @@ def _joined(pieces: Sequence[_Match]) -> tuple[_Match, list[_Match]]:
     for piece in others:
         if 4 * np.count_nonzero(whole.residues[piece.residues > 0]) < piece.columns:
             residues = np.where(whole.residues, whole.residues, piece.residues)
-            whole = _Match(whole.bits + piece.bits, residues)
+            whole = _Match(whole.bits + piece.bits, residues, whole.place)
         else:
             rest.append(piece)
     return whole, rest
 
 
-def _copies(marker: int, matches: Sequence[_Match]) -> tuple[int, Array]:
-    """How many there are, and the best. Pieces of a gene that is cut or frameshifted are one."""
+def _copies(marker: int, matches: Sequence[_Match]) -> tuple[list[_Match], Array]:
+    """The copies, and the best one's residues. Pieces of a cut or frameshifted gene are one."""
     calibrated, columns = models().calibrated[marker], models().profiles[marker].length
     least = _FIRST_COPY[marker] * calibrated
     pieces = [one for one in matches if one.bits >= max(_PIECE_BITS, least * one.columns / columns)]
     if pieces:
         best, rest = _joined(pieces)
         if best.bits >= least:
-            further = sum(one.bits >= _FURTHER_COPY[marker] * calibrated for one in rest)
-            return 1 + further, _ONLY_RESIDUES[best.residues]
-    return 0, np.zeros(columns, np.uint8)
+            further = [one for one in rest if one.bits >= _FURTHER_COPY[marker] * calibrated]
+            return [best, *further], _ONLY_RESIDUES[best.residues]
+    return [], np.zeros(columns, np.uint8)
 
 
 def _seed(frames: Array) -> tuple[int, Array, list[Candidate]]:

@@ -21,6 +21,13 @@ def six_frames(codes: Array) -> Array:
     return _translate(codes, *_codon_tables())
 
 
+def place_in_genome(place: int, frames: Array) -> int:
+    """Where the codon at this place of the six frames begins."""
+    length = len(frames) // 6
+    frame, codon = divmod(place, length)
+    return 3 * (codon if frame < 3 else length - 2 - codon) + frame % 3
+
+
 @cache
 def _codon_tables() -> tuple[Array, Array]:
     """For either strand, the meaning of three base codes of three bits each."""
