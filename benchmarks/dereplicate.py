@@ -8,6 +8,7 @@ from benchmarks.genome_sets import standard_collection
 from benchmarks.harness import CORES, GENOMILL, Command, measure, verdict
 from genomill.dereplicate.exact import ExactEngine
 from genomill.genomes.products import Bitmap, shard_folder
+from genomill.kmers.bitmaps import bitmap_words
 from genomill.store.shards import list_blobs
 
 TARGETS = {"species": (4, 100 * 1024), "tqmd": (2.5, 2.2 * 1024**2)}  # speed, bytes a genome
@@ -35,7 +36,7 @@ def mash(genomes: Path) -> list[Command]:
 def pack_cpu_seconds(store: Path) -> float:
     """All pairs of 200 stored bitmaps, reading included."""
     blobs = list(list_blobs(shard_folder(store, Bitmap(12, canonical=False))).values())[:200]
-    engine = ExactEngine(igf=False, bitmaps=True)
+    engine = ExactEngine(igf=False, bitmap_words=bitmap_words(12))
     engine.count(blobs[:2], [], 1)
     started = time.process_time()
     engine.count(blobs, [], 1)

@@ -13,6 +13,7 @@ from hypothesis.extra.numpy import arrays
 from genomill import extras
 from genomill.dereplicate import pipeline
 from genomill.dereplicate.markers import mismatch_shares
+from genomill.dereplicate.tree.inference import infer_tree
 from genomill.dereplicate.tree.newick import (
     Node,
     children_of,
@@ -22,6 +23,7 @@ from genomill.dereplicate.tree.newick import (
 )
 from genomill.errors import GenomillError
 from genomill.genomes.simulate import random_genome, write_genome
+from genomill.store.shards import list_blobs, write_shard
 from tests.in_process import context_in, dereplicated, representatives_by_genome
 from tests.real_genomes import contigs_of, genome_path, genome_rows
 
@@ -76,6 +78,21 @@ def test_rooting_keeps_the_tree_and_balances_it(numbers):
         heights[number] += node.length
         heights[node.parent] = max(heights[node.parent], heights[number])
     assert [heights[child] for child in children_of(rooted)[0]] == [heights[0]] * 2
+
+
+@pytest.mark.parametrize("kinds", [(0, 0), (0, 0, 0), (0, 0, 1), (0, 0, 1, 1), (0, 0, 0, 1, 2)])
+def test_a_tree_of_strains_with_the_same_proteins(kinds, tmp_path):
+    letters = np.frombuffer(b"ACDEFGHIKLMNPQRSTVWY", np.uint8)
+    with write_shard(tmp_path) as shard:
+        for number, kind in enumerate(kinds):
+            proteins = np.random.default_rng(0).choice(letters, 500)
+            proteins[100 : 100 + 10 * kind] = ord("W")
+            shard.add(str(number), proteins)
+    nodes = rooted_at_midpoint(parse_newick(infer_tree(list(list_blobs(tmp_path).values()))))
+    children = children_of(nodes)
+    leaves = [node.label for node, below in zip(nodes, children, strict=True) if not below]
+    assert sorted(leaves) == [str(number) for number in range(len(kinds))]
+    assert 1 not in map(len, children)
 
 
 def test_newick_quotes_what_it_must():

@@ -42,12 +42,12 @@ def test_clusters_equal_a_naive_pass_over_naive_distances(distance, k, canonical
     assert result.clustering.distances == pytest.approx(matrix[np.arange(len(paths)), owners])
 
 
-@pytest.mark.parametrize("k", [9, 21])
+@pytest.mark.parametrize("k", [7, 9, 21])
 def test_a_small_memory_budget_changes_nothing_and_still_finds_damage(k, paths, tmp_path):
     collection, context = prepared(tmp_path, paths, {"distance": "jaccard", "k": k}, **SMALL)
     blobs = list(collection.blobs[index_for(context.settings.dereplicate["main"])].values())
-    engine = ExactEngine(igf=False, bitmaps=k == 9)
-    frugal = replace(engine, budget_bytes=50_000)
+    engine = ExactEngine(igf=False, bitmap_words=4**k // 64 if k < 14 else 0)
+    frugal = replace(engine, budget_bytes=9000)
     np.testing.assert_equal(
         frugal.count(blobs[:4], blobs[4:], 2), engine.count(blobs[:4], blobs[4:], 1)
     )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from genomill.io.fasta import read_fasta
-from genomill.kmers.bitmaps import kmer_bitmap
+from genomill.kmers.bitmaps import compacted, expand_gaps, kmer_bitmap
 from genomill.kmers.extract import BLOCK, LANES, extract_kmers
 from genomill.kmers.sets import kmer_set
 from genomill.kmers.sketches import CONTIG_END, sketch
@@ -42,6 +42,16 @@ def test_bitmap_holds_exactly_the_kmers(k, canonical):
     bitmap = kmer_bitmap(naive.as_sequences(*CONTIGS).codes, k, canonical)
     bits = np.flatnonzero(np.unpackbits(bitmap.view(np.uint8), bitorder="little"))
     assert bits.tolist() == sorted(set(all_kmers(k, canonical)))
+
+
+@pytest.mark.parametrize("bits", [[], [0], [254, 509, 510, 1020, 65_535], range(0, 65_536, 50)])
+def test_a_sparse_bitmap_comes_back_from_its_gaps(bits):
+    bitmap = np.packbits(np.isin(np.arange(65_536), bits), bitorder="little").view(np.uint64)
+    gaps = compacted(bitmap)
+    assert gaps.nbytes < bitmap.nbytes / 5
+    for start, stop in ((0, 1024), (3, 8), (1000, 1024)):
+        expand_gaps(gaps, start, words := np.ones(stop - start, np.uint64))
+        assert words.tolist() == bitmap[start:stop].tolist()
 
 
 @both_strands

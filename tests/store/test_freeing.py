@@ -26,7 +26,7 @@ def files_in(folder):
 
 
 def bitmaps(store):
-    return set(list_blobs(store / "genomes/bitmap-k11-stranded"))
+    return set(list_blobs(store / "genomes/bitmap-k11-stranded-v2"))
 
 
 def checksums(project):
@@ -49,7 +49,7 @@ def test_freeing_keeps_what_any_project_needs(tmp_path):
     assert files_in(store) == before
 
     freed = one.genomill("store", "free")
-    assert f"{3 * 4**11 / 8e6:.2f}  genomes/bitmap-k11-stranded" in freed
+    assert f"{3 * 4**11 / 8e6:.2f}  genomes/bitmap-k11-stranded-v2" in freed
     assert bitmaps(store) == checksums(one) | checksums(two)
     assert len(bitmaps(store)) == 9
     tables, needed = two.tables(), checksums(two)
@@ -87,7 +87,7 @@ def test_a_run_that_leaves_the_config_releases_its_index(tmp_path):
     project.genomill("run")
     project.genomill("store", "free")
     kept = {folder.name for folder in project.folder.glob("store/genomes/*")}
-    assert kept == {"assembly", "bitmap-k11-stranded"}
+    assert kept == {"assembly", "bitmap-k11-stranded-v2"}
 
 
 def test_check_sets_all_damage_aside_at_once(tmp_path):

@@ -29,6 +29,7 @@ from genomill.errors import GenomillError, counted, some_of
 from genomill.genomes.checks.results import with_checks
 from genomill.genomes.collection import Collection, Excluded, Genome
 from genomill.genomes.products import Bitmap, index_for
+from genomill.kmers.bitmaps import bitmap_words
 from genomill.steps.context import Context
 from genomill.steps.jobs import Steps, run_here
 from genomill.steps.progress import say
@@ -83,12 +84,13 @@ class Dereplication:
 
 def engine_for(run: RunSettings, store: Path) -> Engine:
     if run.distance == "ani":
-        return AniEngine(run.k, run.min_shared, run.align, store)
+        return AniEngine(run.k, run.min_shared, run.align, store, run.threshold)
     if run.distance == "markers":
         return MarkerEngine()
     if run.distance == "mash":
         return MashEngine(run.k)
-    return ExactEngine(igf=run.distance == "igf", bitmaps=isinstance(index_for(run), Bitmap))
+    words = bitmap_words(run.k) if isinstance(index_for(run), Bitmap) else 0
+    return ExactEngine(run.distance == "igf", words)
 
 
 def dereplicate(

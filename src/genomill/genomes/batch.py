@@ -1,6 +1,6 @@
 """The preparation job: read each genome of a batch once, and store what derives from it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +9,11 @@ from genomill.compute.arrays import Array
 from genomill.compute.threads import thread_map
 from genomill.config.genomes import GenomeSettings
 from genomill.genomes.metrics import Metrics, assembly_row
-from genomill.genomes.products import Assembly, Product, shard_folder
+from genomill.genomes.products import Assembly, Product, shard_folder, stored_blobs
 from genomill.io.compressed import DamagedFileError
 from genomill.io.discovery import InputFile
 from genomill.steps.progress import counting
-from genomill.store.shards import ShardWriter, list_blobs, write_shard
+from genomill.store.shards import ShardWriter, write_shard
 
 
 @dataclass(frozen=True)
@@ -45,24 +45,31 @@ def text_limit(settings: GenomeSettings) -> int:
 
 def prepare_batch(
     files: Sequence[InputFile],
-    products: Sequence[Product],
+    products: Mapping[Product, bool],
     store: Path,
     settings: GenomeSettings,
     threads: int = 1,
 ) -> list[Reading]:
-    """Add a shard for each of these products, with the genomes that the store lacks."""
+    """Add a shard for each of these products, with the genomes that the store lacks.
+
+    `products` tells whether the store had any of each when the run began. If not, it is not
+    listed: each of thousands of jobs would open the shards of all before it.
+    """
     from genomill.io.fasta import TooLargeError, read_fasta
 
     # A new file may be a renamed or touched one, or another project's.
-    stored = {product: set(list_blobs(shard_folder(store, product))) for product in products}
+    stored = {
+        product: stored_blobs(store, product) if had_any else {}
+        for product, had_any in products.items()
+    }
 
     def derive(file: InputFile) -> tuple[Reading, dict[Product, Array]]:
         try:
             sequences = read_fasta(file.path, text_limit(settings))
         except DamagedFileError as damage:
             return Reading(problem=f"damaged: {damage.cause}", damaged=True), {}
-        except TooLargeError:
-            return Reading(problem=f"too long: over {text_limit(settings):,} bytes of text"), {}
+        except TooLargeError as refusal:
+            return Reading(problem=f"too long: {refusal.excess}"), {}
         file.check_unchanged()
         checksum = sequences.checksum
         arrays: dict[Product, Array] = {Assembly(): Assembly().compute(sequences)}

@@ -1,7 +1,8 @@
 """The genomes of a run: as listed, and as prepared."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
@@ -22,6 +23,7 @@ class GenomeFile(NamedTuple):
     file: InputFile
     annotations: dict[str, str]  # the sheet's other columns
     proteome: InputFile | None = None
+    recorded: Metrics | None = None  # in the catalogue, from its proteome and quality tables
 
 
 class Excluded(NamedTuple):
@@ -59,7 +61,7 @@ class Collection:
 
     genomes: list[Genome]
     excluded: list[Excluded]
-    blobs: "dict[Product, dict[str, Blob]]"  # by checksum
+    blobs: "dict[Product, Mapping[str, Blob]]"  # by checksum
     checksums: frozenset[str] = frozenset()  # of every file that was read, excluded or not
     taxdump: Path | None = None
     not_numbers: dict[str, str] = field(default_factory=dict)  # why a column is no metric
@@ -67,5 +69,13 @@ class Collection:
     def stored(self, store: Path, products: Iterable[Product]) -> Iterator[Path]:
         """Its arrays of these products, as `Outcome.stored` names them."""
         for product in products:
-            folder = shard_folder(store, product)
-            yield from (folder / one for one in self.checksums & self.blobs[product].keys())
+            blobs, folder = self.blobs[product], shard_folder(store, product)
+            for checksum in self.checksums:
+                if blob := blobs.get(checksum):
+                    yield _folder_of(blob.shard, folder) / checksum
+
+
+@lru_cache(maxsize=4096)
+def _folder_of(shard: str, current: Path) -> Path:
+    """That of an older version of the product, if the shard lies there."""
+    return current.with_name(Path(shard).parent.name)

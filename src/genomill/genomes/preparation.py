@@ -17,19 +17,18 @@ from genomill.genomes.products import (
     MarkerProteins,
     Product,
     RrnaGenes,
-    shard_folder,
+    stored_blobs,
 )
 from genomill.io.discovery import InputFile, without_suffixes
 from genomill.steps.context import Context
 from genomill.steps.jobs import Job, Steps, run_jobs
 from genomill.steps.progress import say
 from genomill.store.files import DamagedStoreError, open_store
-from genomill.store.shards import Blob, list_blobs
 
 _KIND = "genome"
 _MOST_IN_A_BATCH = 500  # bounds a shard's size, and the work that a killed job loses
 _COMPRESSION_RATIO = 3.3
-_BYTES_A_BLOB = 400
+_BYTES_A_BLOB = 250  # while a listing is sorted
 # For the checks this covers HMMER's matrices as well.
 _BYTES_A_BASE: dict[type, int] = {KmerSet: 60, MarkerProteins: 20, RrnaGenes: 20}
 
@@ -38,10 +37,8 @@ class _Stock:
     """What the store holds of these products."""
 
     def __init__(self, context: Context, products: Sequence[Product]) -> None:
-        folders = {product: shard_folder(context.settings.store, product) for product in products}
-        self.blobs: dict[Product, dict[str, Blob]] = {
-            product: list_blobs(folder) for product, folder in folders.items()
-        }
+        store = context.settings.store
+        self.blobs = {product: stored_blobs(store, product) for product in products}
         self._metrics: dict[str, Metrics] = {}
 
     def metrics(self, checksum: str) -> Metrics:
@@ -100,13 +97,16 @@ def _batch_jobs(
         )
         for file in unread
     ]
-    listing_mb = _BYTES_A_BLOB * sum(map(len, stock.blobs.values())) >> 20
+    # The last jobs also list what the first have stored.
+    listed = sum(len(blobs) + len(unread) for blobs in stock.blobs.values() if blobs)
+    listing_mb = _BYTES_A_BLOB * listed >> 20
     bytes_a_base = max(_BYTES_A_BASE.get(type(product), 6) for product in stock.blobs)
     mem_mb = (text_limit(settings) + bytes_a_base * settings.max_length) >> 20
+    products = {product: bool(blobs) for product, blobs in stock.blobs.items()}
     jobs = []
     for batch in context.batches(costs, most_items=_MOST_IN_A_BATCH):
         files = unread[batch.start : batch.stop]
-        call = partial(prepare_batch, files, list(stock.blobs), context.settings.store, settings)
+        call = partial(prepare_batch, files, products, context.settings.store, settings)
         threads = min(context.job_threads, len(files))
         seconds = sum(costs[batch.start : batch.stop])
         jobs.append(Job("prepare_genomes", call, seconds, listing_mb + mem_mb * threads, threads))
@@ -137,7 +137,7 @@ def _gather(
     settings: GenomeSettings,
 ) -> Collection:
     genomes, excluded = [], []
-    for name, file, annotations, _ in listed:
+    for name, file, annotations, *_ in listed:
         checksum = readings[file].checksum
         if checksum is None:
             excluded.append(Excluded(name, file.path, readings[file].problem))

@@ -4,9 +4,11 @@ A product's `folder` names everything that its array depends on. Kernels are imp
 one is computed, so that a run with nothing to do does not load numba.
 """
 
+from collections import ChainMap
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, cast
 
 import numpy as np
 
@@ -14,11 +16,13 @@ from genomill.compute.arrays import Array
 from genomill.config.dereplicate import RunSettings
 from genomill.config.genomes import GenomeSettings
 from genomill.config.settings import Settings
+from genomill.genomes.checks.findings import MarkerFindings, may_be_own
 from genomill.genomes.checks.models import marker_files, models_digest, rrna_files
 from genomill.genomes.metrics import ASSEMBLY_METRICS
 
 if TYPE_CHECKING:
     from genomill.io.fasta import Sequences
+    from genomill.store.shards import Blob
 
 SKETCH_SCALE = 200
 LARGEST_BITMAP_K = 13  # 8 MiB; at 14 a sorted array is smaller for most genomes
@@ -36,6 +40,20 @@ class Product(Protocol):
 
 def shard_folder(store: Path, product: Product) -> Path:
     return store / "genomes" / product.folder
+
+
+def stored_blobs(store: Path, product: Product) -> "Mapping[str, Blob]":
+    """The product's arrays by checksum, with those of its older version that are as good."""
+    from genomill.store.shards import list_blobs
+
+    folder = shard_folder(store, product)
+    if isinstance(product, Bitmap | MarkerProteins):
+        older = folder.with_name(product.older_folder)
+        if older.is_dir():
+            return ChainMap(
+                *cast(Any, [list_blobs(folder), list_blobs(older, product.still_serves)])
+            )
+    return list_blobs(folder)
 
 
 @dataclass(frozen=True)
@@ -64,14 +82,25 @@ class _Kmers:
 
 
 class Bitmap(_Kmers):
-    """Every k-mer as one of 4^k bits."""
+    """Every k-mer as one of 4^k bits; for a small genome, the gaps between those bits."""
 
     seconds_per_mbp = 0.002
 
-    def compute(self, sequences: "Sequences") -> Array:
-        from genomill.kmers.bitmaps import kmer_bitmap
+    @property
+    def folder(self) -> str:
+        return f"{self.older_folder}-v2"
 
-        return kmer_bitmap(sequences.codes, self.k, self.canonical)
+    @property
+    def older_folder(self) -> str:
+        return super().folder
+
+    def still_serves(self, older: "Blob") -> bool:
+        return True  # version 1 lacks only the lists of gaps
+
+    def compute(self, sequences: "Sequences") -> Array:
+        from genomill.kmers.bitmaps import compacted, kmer_bitmap
+
+        return compacted(kmer_bitmap(sequences.codes, self.k, self.canonical))
 
 
 class KmerSet(_Kmers):
@@ -133,7 +162,15 @@ class MarkerProteins:
 
     @property
     def folder(self) -> str:
-        return f"markers-v1-{models_digest(*marker_files())}"
+        return f"markers-v2-{models_digest(*marker_files())}"
+
+    @property
+    def older_folder(self) -> str:
+        return self.folder.replace("-v2-", "-v1-")
+
+    def still_serves(self, older: "Blob") -> bool:
+        """Version 1 does not tell a genome's own duplicates from foreign ones."""
+        return not may_be_own(MarkerFindings.unpack(older.read(np.uint8)).copies)
 
     def compute(self, sequences: "Sequences") -> Array:
         from genomill.genomes.checks.markers import find_markers

@@ -116,7 +116,7 @@ def measure_proteomes(
     with context.catalog.transaction() as connection:
         checksums = records.known_checksums(connection, _KIND, files)
     blobs = list_blobs(proteome_folder(store))
-    if unread := [file for file in files if checksums.get(file) not in blobs]:
+    if unread := [file for file in files if checksums.get(file, "") not in blobs]:
         say(f"Reading {counted(len(unread), 'proteome')}")
         costs = [0.001 + file.size * _SECONDS_A_BYTE for file in unread]
         parts = [slice(part.start, part.stop) for part in context.batches(costs, threads=1)]

@@ -9,7 +9,7 @@ from isal import igzip
 from genomill.compute.arrays import Array
 from genomill.io.atomic import write_atomically
 
-_LETTERS = np.frombuffer(b"ACGTN", np.uint8)
+_LETTERS = bytes.maketrans(bytes(range(5)), b"ACGTN")
 
 
 def random_genome(rng: np.random.Generator, length: int, gc: float = 0.5) -> Array:
@@ -34,12 +34,14 @@ def cut(rng: np.random.Generator, genome: Array, contigs: int) -> list[Array]:
 
 
 def fasta_bytes(contigs: Sequence[Array], width: int = 80) -> bytes:
-    lines = []
+    parts = []
     for number, contig in enumerate(contigs, 1):
-        text = _LETTERS[contig].tobytes()
-        lines.append(b">contig_%d" % number)
-        lines += [text[start : start + width] for start in range(0, len(text), width)]
-    return b"\n".join([*lines, b""])
+        text = np.asarray(contig, np.uint8).tobytes().translate(_LETTERS)
+        lines = np.full((len(text) // width, width + 1), ord("\n"), np.uint8)
+        lines[:, :width] = np.frombuffer(text, np.uint8, len(lines) * width).reshape(-1, width)
+        rest = text[len(lines) * width :]
+        parts += [b">contig_%d\n" % number, lines.tobytes(), rest + b"\n" if rest else b""]
+    return b"".join(parts)
 
 
 def family_sizes(genomes: int, families: int) -> list[int]:

@@ -3,19 +3,46 @@
 import numpy as np
 
 from genomill.compute.arrays import Array, u64
-from genomill.compute.intrinsics import popcount
+from genomill.compute.intrinsics import popcount, trailing_zeros
 from genomill.compute.jit import kernel
 from genomill.compute.threads import map_ranges
 from genomill.kmers.extract import BLOCK, LANES, extract_kmers
 
 BLOCK_WORDS = 512  # 4 KiB of each of 200 bitmaps fit the second-level cache
+_SKIP = 255  # in a list of gaps: go on by this much, and set no bit
+_MOST_GAP_BYTES = 1 / 5  # of the bitmap's: a longer list saves little, and is slow to expand
+
+
+def bitmap_words(k: int) -> int:
+    return max(1 << 2 * k >> 6, 1)
 
 
 def kmer_bitmap(codes: Array, k: int, canonical: bool) -> Array:
     """Bit x of these 64-bit words is set if the k-mer x occurs."""
-    bitmap = np.zeros(max(4**k // 64, 1), np.uint64)
+    bitmap = np.zeros(bitmap_words(k), np.uint64)
     _set_bits(codes, k, canonical, bitmap, np.empty(BLOCK + LANES, np.uint64))
     return bitmap
+
+
+def compacted(bitmap: Array) -> Array:
+    """The bitmap itself or, if that is far smaller, the gaps between its bits in a byte each."""
+    most = int(bitmap.nbytes * _MOST_GAP_BYTES)
+    if np.bitwise_count(bitmap).sum() >= most:
+        return bitmap
+    gaps = np.empty(most + 64 * len(bitmap) // _SKIP, np.uint8)
+    size = _list_gaps(bitmap, gaps)
+    return gaps[:size] if size < most else bitmap
+
+
+@kernel
+def expand_gaps(gaps: Array, first_word: int, words: Array) -> None:
+    """Fill `words` with the bitmap of these gaps, from `first_word` on."""
+    words[:] = 0
+    place = u64(0) - u64(64 * first_word)  # wraps round, so that one test covers both ends
+    for gap in gaps:
+        place += u64(gap)
+        if place < u64(64 * len(words)):
+            words[place >> u64(6)] |= u64(gap != _SKIP) << (place & u64(63))
 
 
 def count_shared_bits(bitmaps: Array, rows: int, threads: int = 1) -> tuple[Array, Array]:
@@ -57,6 +84,22 @@ def _set_bits(codes: Array, k: int, canonical: bool, bitmap: Array, kmers: Array
             extract_kmers(codes, start, min(start + BLOCK, len(codes)), k, canonical, kmers)
         ):
             bitmap[kmers[i] >> u64(6)] |= u64(1) << (kmers[i] & u64(63))
+
+
+@kernel
+def _list_gaps(bitmap: Array, gaps: Array) -> int:
+    size = place = 0
+    for word in range(len(bitmap)):
+        bits = bitmap[word]
+        while bits:
+            bit = 64 * word + trailing_zeros(bits)
+            while bit - place >= _SKIP:
+                gaps[u64(size)] = _SKIP
+                size, place = size + 1, place + _SKIP
+            gaps[u64(size)] = bit - place
+            size, place = size + 1, bit
+            bits &= bits - u64(1)
+    return size
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from genomill.store.files import DamagedStoreError, create_hdf5, open_stored, re
 
 _INDEX = np.dtype([("checksum", "S32"), ("offset", "<u8"), ("size", "<u8"), ("check", "<u8")])
 _BLOCK_BYTES = 1 << 20
+_READERS_A_THREAD = 3  # so that the cores have work while the disk is awaited
 _MOST_WRITES = 16  # for one block; more arrays than this are joined first
 
 
@@ -69,33 +70,67 @@ def read_arrays(
         firsts = np.zeros_like(lasts)
     starts = np.append(0, np.cumsum(lasts - firsts))
     values = np.empty(starts[-1], dtype)
-    on_disk = sorted(range(len(blobs)), key=blobs.__getitem__)
 
-    def read(start: int, stop: int) -> None:
-        for row in on_disk[start:stop]:
-            skip = int(firsts[row]) * dtype.itemsize
-            blobs[row].read_into(values[starts[row] : starts[row + 1]], skip)
+    def read(row: int) -> None:
+        skip = int(firsts[row]) * dtype.itemsize
+        blobs[row].read_into(values[starts[row] : starts[row + 1]], skip)
 
-    map_ranges(read, len(blobs), threads if values.nbytes > _BLOCK_BYTES else 1)
+    for_each_blob(read, blobs, threads if values.nbytes > _BLOCK_BYTES else 1)
     return values, starts
 
 
-def list_blobs(folder: Path) -> dict[str, Blob]:
-    """Every array in a folder of shards, by checksum. Damaged shards are set aside."""
-    blobs: dict[str, Blob] = {}
+def for_each_blob(read: Callable[[int], None], blobs: Sequence[Blob], threads: int) -> None:
+    """Call `read` with the place of each blob, in the order in which they lie on disk."""
+    on_disk = sorted(range(len(blobs)), key=blobs.__getitem__)
+
+    def read_some(start: int, stop: int) -> None:
+        for row in on_disk[start:stop]:
+            read(row)
+
+    map_ranges(read_some, len(blobs), threads * _READERS_A_THREAD if threads > 1 else 1)
+
+
+class Listing(Mapping[str, Blob]):
+    """Blobs by checksum, in 64 bytes each: every batch job holds those of the whole store."""
+
+    def __init__(self, indexes: Mapping[str, Array], accept: Callable[[Blob], bool] | None) -> None:
+        self._shards, self._accept = list(indexes), accept
+        rows = np.concatenate([np.empty(0, _INDEX), *indexes.values()])
+        self._checksums, kept = np.unique(rows["checksum"], return_index=True)
+        ends = np.cumsum([len(index) for index in indexes.values()])
+        shards = np.searchsorted(ends, kept, "right").astype(np.uint64)
+        self._places = np.column_stack([shards, *(rows[name][kept] for name in Blob._fields[1:])])
+
+    def __getitem__(self, checksum: str) -> Blob:
+        row = self._checksums.searchsorted(key := checksum.encode())
+        if row < len(self._checksums) and self._checksums.item(row) == key:
+            shard, *place = self._places[row].tolist()
+            blob = Blob(self._shards[shard], *place)
+            if self._accept is None or self._accept(blob):
+                return blob
+        raise KeyError(checksum)
+
+    def __iter__(self) -> Iterator[str]:
+        checksums = map(bytes.decode, self._checksums.tolist())
+        return filter(self.__contains__, checksums) if self._accept else checksums
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def list_blobs(folder: Path, accept: Callable[[Blob], bool] | None = None) -> Listing:
+    """The arrays in a folder, or those that pass `accept`. Damaged shards are set aside."""
+    indexes = {}
     for shard in sorted(folder.glob("[0-9a-f]" * 32 + ".h5")):
         with suppress(DamagedStoreError, FileNotFoundError), read_hdf5(shard) as file:
-            blobs |= _blobs(file)
-    return blobs
+            indexes[file.filename] = file["index"][:]
+    return Listing(indexes, accept)
 
 
 def blobs_in(file: h5py.File, index: str = "index") -> dict[str, Blob]:
     """The arrays by name, if the dataset `index` is one that a ShardWriter has made."""
-    is_index = getattr(file.get(index), "dtype", None) == _INDEX
-    return _blobs(file, index) if is_index else {}
-
-
-def _blobs(file: h5py.File, index: str = "index") -> dict[str, Blob]:
+    if getattr(file.get(index), "dtype", None) != _INDEX:
+        return {}
     shard = file.filename
     return {name.decode(): Blob(shard, *place) for name, *place in file[index][:].tolist()}
 
