@@ -4,6 +4,7 @@ import filecmp
 import shutil
 import subprocess
 import tarfile
+from collections import Counter
 
 import h5py
 import numpy as np
@@ -12,6 +13,7 @@ import vbz_h5py_plugin  # noqa: F401
 
 from genomill.errors import GenomillError
 from genomill.nanopore import importing, packing
+from genomill.nanopore.fast5 import reads_in
 from genomill.nanopore.importing import import_files
 from genomill.nanopore.simulate import write_fast5
 from genomill.nanopore.traces import find_trace
@@ -41,9 +43,20 @@ def test_real_files_of_every_layout_are_packed_without_loss(tmp_path):
     rows = import_files(paths, tmp_path / "packed", reads_per_file=4)
     singles = [row for row in rows if row.read_id]
     assert len({row.target for row in singles}) < len(singles) > 20
+    parts = Counter(row.path for row in rows)
+    for path in (path for path in parts if parts[path] > 1):
+        found = {}
+        for row in (row for row in rows if row.path == path):
+            with h5py.File(tmp_path / "packed" / row.target) as part:
+                found |= everything_in(part)
+                assert {read.run for read in reads_in(part.id)} == {row.run}
+        with h5py.File(path) as original:
+            assert found == everything_in(original)
+    assert max(parts.values()) > 1
     for row in rows:
         if not row.read_id:
-            assert filecmp.cmp(tmp_path / "packed" / row.target, row.path, shallow=False)
+            is_copy = filecmp.cmp(tmp_path / "packed" / row.target, row.path, shallow=False)
+            assert is_copy == (parts[row.path] == 1)
             continue
         with h5py.File(row.path) as original, h5py.File(tmp_path / "packed" / row.target) as pack:
             copy = pack[f"read_{row.read_id}/single_read"]
@@ -148,3 +161,40 @@ def test_a_link_that_leads_nowhere_is_packed_too(tmp_path):
     (row,) = import_files([str(path)], tmp_path / "out")
     with h5py.File(tmp_path / "out" / row.target) as pack:
         assert "Sequences" in list(pack[f"read_{row.read_id}/single_read"])
+
+
+def write_mixed(path):
+    first, second = some_reads(5), some_reads(3, seed=2)
+    return write_fast5(path, first + second), first, second
+
+
+def test_a_file_of_two_runs_is_split_by_run(project):
+    path, *runs = write_mixed(project.folder / "in/mixed.fast5")
+    with h5py.File(path, "a") as file:
+        file.attrs["file_type"] = "multi-read"
+        del file[shared := f"read_{runs[0][1].id}/tracking_id"]
+        file[shared] = file[f"read_{runs[0][0].id}/tracking_id"]  # as MinKNOW links them
+        whole = everything_in(file)
+    assert "1 file of 2 runs became 2 verified" in project.genomill("import", "in", "-o", "out")
+    for reads in runs:
+        with h5py.File(project.folder / "out" / reads[0].run / "files/mixed.fast5") as part:
+            names = ["", *(f"read_{read.id}" for read in reads)]
+            assert everything_in(part) == {name: whole[name] for name in names}
+
+
+def test_a_split_file_that_differs_is_not_kept(tmp_path, monkeypatch):
+    path, *_ = write_mixed(tmp_path / "in/mixed.fast5")
+    monkeypatch.setattr(h5py.AttributeManager, "create", lambda *_, **__: None)
+    with pytest.raises(GenomillError, match=r"mixed\.fast5: its copy differs"):
+        import_files([str(path)], tmp_path / "out")
+    assert not contents(tmp_path / "out")
+
+
+@pytest.mark.parametrize("form", ["copies", "links", "tar"])
+def test_a_file_of_two_runs_goes_whole_to_both(tmp_path, form):
+    path, *runs = write_mixed(tmp_path / "in/mixed.fast5")
+    rows = import_files([str(path)], tmp_path / "out", form)
+    assert [row.run for row in rows] == sorted(reads[0].run for reads in runs)
+    for row in rows:
+        assert row.target.startswith(row.run)
+        assert path.read_bytes() in (tmp_path / "out" / row.target).read_bytes()

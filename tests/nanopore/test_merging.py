@@ -293,3 +293,23 @@ def test_a_survey_by_an_earlier_reader_is_made_anew(tmp_path, monkeypatch, surve
     for _ in range(2):
         assert_describes(analysed(tmp_path, tmp_path / "in").summary(), reads)
     assert surveyed == ["b.fastq", "a.fast5", "a.fast5"]
+
+
+def test_a_fast5_read_without_run_or_uuid_is_no_copy_of_itself(tmp_path):
+    reads = [replace(read, id=f"read{n}", run="") for n, read in enumerate(some_reads(3))]
+    write_fast5(tmp_path / "in/a.fast5", reads)
+    assert_describes(analysed(tmp_path / "alone", tmp_path / "in").summary(), reads)
+    write_fastq(tmp_path / "in/a.fastq", reads)
+    assert_describes(analysed(tmp_path / "both", tmp_path / "in").summary(), reads)
+
+
+def test_only_the_files_of_an_earlier_reader_are_read_again(tmp_path, monkeypatch, surveyed):
+    reads = some_reads(6)
+    write_fastq(tmp_path / "in/a.fastq", reads[:3])
+    write_fast5(tmp_path / "in/b.fast5", reads[3:])
+    with monkeypatch.context() as earlier:
+        earlier.setattr(surveys, "_REVISIONS", {})
+        before = analysed(tmp_path, tmp_path / "in").contents()
+    for _ in range(2):
+        assert analysed(tmp_path, tmp_path / "in").contents() == before
+    assert sorted(surveyed) == ["a.fastq", "b.fast5", "b.fast5"]

@@ -347,3 +347,23 @@ def test_a_summary_of_a_run_without_basecalling(tmp_path):
     absent = dict.fromkeys(("sequence_length_template", "mean_qscore_template"))
     path = write_summary(tmp_path / "s.txt", some_reads(2), **absent)
     assert analysed(tmp_path, path).counts() == {"not_basecalled": 2}
+
+
+@pytest.mark.parametrize("ending", [b"", b"\n", b"\n\0\0"])
+def test_a_read_group_is_found_wherever_the_header_is_cut(ending):
+    text = b"@RG\tID:a\n@CO\t@RG\tID:no\n@RG\tID:b" + ending
+    for size in range(1, len(text) + 1):
+        pieces = (text[at : at + size] for at in range(0, len(text), size))
+        assert list(bam._group_lines(pieces)) == ["ID:a", "ID:b"]
+
+
+@pytest.mark.parametrize("chunks", [None, (1,)])
+def test_a_basecall_of_variable_length_has_the_limit_too(tmp_path, monkeypatch, chunks):
+    (read,) = some_reads(1)
+    with h5py.File(path := write_fast5(tmp_path / "r.fast5", [read], single=True), "a") as file:
+        del file[name := "Analyses/Basecall_1D_000/BaseCalled_template/Fastq"]
+        file.create_dataset(name, data=[read.record()], chunks=chunks)
+    assert parsed(path)[0]["record"] == (read.sequence, read.quality)
+    monkeypatch.setattr("genomill.nanopore.fast5.MAX_READ_LENGTH", len(read.sequence) - 1)
+    with pytest.raises(DamagedFileError, match="bases, the limit"):
+        parsed(path)

@@ -1,10 +1,12 @@
 import gzip
+import shutil
 import zlib
 
 import numpy as np
 import pytest
 from isal import igzip
 
+from genomill.compute.threads import interrupted
 from genomill.errors import GenomillError
 from genomill.io import sections
 from genomill.io.sections import Cut, Section, are_whole, cut_sections
@@ -120,3 +122,38 @@ def test_damage_anywhere_is_named_as_when_read_in_one_go(tmp_path, reads, verdic
         with pytest.raises(GenomillError, match=r"a\.fastq\.gz: .*record"):
             analysed(tmp_path / str(number), path)
     assert verdicts.count(False) == len(verdicts) > 8
+
+
+def test_members_are_checked_but_not_remembered(tmp_path, reads):
+    sound = in_members(text_of(reads))
+    (path := tmp_path / "a.fastq.gz").write_bytes(sound)
+    parts = cut_sections(path, 2)
+    read_all(parts)
+    assert are_whole(parts)
+    assert [len(part.stretches) for part in parts] == [2, 2]
+    third_crc = len(in_members(text_of(reads)[: 3 * 700_001])) - 8
+    path.write_bytes(sound[:third_crc] + bytes(4) + sound[third_crc + 4 :])
+    with pytest.raises(GenomillError, match="checksum"):
+        read_all(parts)
+
+
+def test_padding_costs_only_time_and_leaves_no_pieces(tmp_path, monkeypatch, reads, verdicts):
+    (path := tmp_path / "a.fastq.gz").write_bytes(igzip.compress(text_of(reads)) + bytes(512))
+    monkeypatch.setattr(shutil, "rmtree", lambda *_, **__: None)  # keeps the scratch folder
+    results = analysed(tmp_path, path, extract=["fastq"])
+    assert verdicts == [False]
+    assert results.file("template.fastq").read_bytes() == text_of(reads)
+    (scratch,) = tmp_path.glob("results/.nanopore-scratch/*")
+    assert list(scratch.iterdir()) == []
+
+
+@pytest.mark.parametrize("level", [0, 1], ids=["for a block", "for a record"])
+def test_an_interrupt_ends_the_search_for_a_cut(tmp_path, monkeypatch, reads, level):
+    (path := tmp_path / "a.fastq.gz").write_bytes(gzip.compress(text_of(reads), level))
+    headers = sections._headers
+    monkeypatch.setattr(sections, "_headers", lambda data: interrupted.set() or headers(data))
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            cut_sections(path, 2)
+    finally:
+        interrupted.clear()

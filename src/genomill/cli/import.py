@@ -51,7 +51,7 @@ def command(
     runs = counted(len({row.run for row in done}), "run")
     left_out = f"; {len(rows) - len(done):,} damaged or empty" if len(done) < len(rows) else ""
     click.echo(
-        f"{counted(len(done), 'file')} of {runs} became {made}{left_out}: "
+        f"{counted(len({row.path for row in done}), 'file')} of {runs} became {made}{left_out}: "
         f"see {output / 'imported.tsv'}",
         err=True,
     )

@@ -14,14 +14,18 @@ Result = TypeVar("Result")
 interrupted = threading.Event()
 
 
+def check_interrupted() -> None:
+    if interrupted.is_set():
+        raise KeyboardInterrupt
+
+
 def thread_map(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
     """Like `map`, in order, on `threads` threads. Only a few results wait in memory at a time."""
 
     def call(item: Item) -> Result:
-        if interrupted.is_set():
-            raise KeyboardInterrupt
+        check_interrupted()
         return function(item)
 
     if threads <= 1:

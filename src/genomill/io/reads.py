@@ -12,7 +12,7 @@ import numpy as np
 from genomill.compute.arrays import Array, i64, u8, u64
 from genomill.compute.intrinsics import VECTOR_BYTES, equal_mask, greater_mask, trailing_zeros
 from genomill.compute.jit import inline, kernel
-from genomill.compute.threads import interrupted
+from genomill.compute.threads import check_interrupted
 from genomill.io.compressed import DamagedFileError, open_input
 
 BUFFER_BYTES = 1 << 19  # a block stays in the second-level cache
@@ -96,8 +96,7 @@ def _blocks(stream: BufferedIOBase, capacity: int, max_record_bytes: int) -> Ite
     places = np.empty((5, capacity // 32 + 1), np.int64)
     size, records, marker = len(head), 0, 0
     while True:
-        if interrupted.is_set():
-            raise KeyboardInterrupt
+        check_interrupted()
         # Decompressors make a copy of what they are asked for, so a large buffer fills in steps.
         at_end = False
         while size < capacity and not at_end:

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from isal import igzip_lib, isal_zlib
 
-from genomill.compute.threads import thread_map
+from genomill.compute.threads import check_interrupted, thread_map
 from genomill.io.ahead import Joined
 from genomill.io.compressed import GZIP_MAGIC, DamagedFileError, is_bgzf
 
@@ -133,6 +133,7 @@ class _Inflater:
 
     def _read(self, most: int, stop: int) -> bytes:
         while not self._state.eof or self._next_member():
+            check_interrupted()
             wanted = min(_INPUT_BYTES, stop - self._offset) if self._state.needs_input else 0
             data = os.pread(self._descriptor, max(wanted, 0), self._offset)
             self._offset += len(data)
@@ -153,7 +154,8 @@ class _Inflater:
             return False
         self._offset, self._is_bare = end, False
         self._state = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_GZIP)
-        self.stretches.append(_Stretch())
+        # A member that was inflated from its header on has had its CRC checked, and is forgotten.
+        self.stretches[1:] = [_Stretch()]
         return True
 
 
@@ -174,6 +176,7 @@ def _cut_after(descriptor: int, searched: int, offset: int) -> Cut | None:
 def _blocks(descriptor: int, start: int, stop: int) -> Iterator[int]:
     """The offsets of deflate blocks of text that begin on a whole byte, as one in eight does."""
     for first, last in pairwise(range(start, stop + _INPUT_BYTES, _INPUT_BYTES)):
+        check_interrupted()
         data = memoryview(os.pread(descriptor, last - first + _TRIAL_BYTES, first))
         for place in _headers(data[: last - first]):
             trial = zlib.decompressobj(-zlib.MAX_WBITS, _UNKNOWN_WINDOW)

@@ -3,6 +3,7 @@
 That interface opens a read in a fifth of the time that `h5py.File` takes.
 """
 
+import math
 import os
 import uuid
 from collections.abc import Callable, Iterator
@@ -17,7 +18,7 @@ from h5py import h5a, h5d, h5f, h5g, h5p, h5s, h5t
 
 from genomill.compute.arrays import Array
 from genomill.io.compressed import DamagedFileError
-from genomill.nanopore.rows import MAX_READ_LENGTH, Kind
+from genomill.nanopore.rows import MAX_READ_LENGTH, MAX_RECORD_BYTES, TOO_LONG, Kind
 
 MULTI_PREFIX = b"read_"
 GLOBAL_KEYS = b"UniqueGlobalKey"
@@ -115,7 +116,7 @@ class Fast5Read:
     def __init__(self, root: Group, names: list[bytes], group_name: bytes = b"") -> None:
         """`names` are those in the root."""
         self.group = group = h5g.open(root, group_name) if group_name else root
-        self._root, self._group_name = root, group_name
+        self._root, self.group_name = root, group_name
         names = children(group) if group_name else names
         self.analyses = tuple(children(group, b"Analyses")) if b"Analyses" in names else ()
         keys = b"" if group_name else GLOBAL_KEYS + b"/"
@@ -171,7 +172,7 @@ class Fast5Read:
     def read_id(self) -> str:
         """The oldest files have none, and get a UUID made from where and when they were read."""
         stated = text_attribute(self._described, b"read_id")
-        if stated := stated or self._group_name[len(MULTI_PREFIX) :].decode(errors="replace"):
+        if stated := stated or self.group_name[len(MULTI_PREFIX) :].decode(errors="replace"):
             return stated
         numbers = [attribute(self._described, name) for name in (b"read_number", b"start_time")]
         # With nothing else to go by, the basecalls tell one read from another.
@@ -235,10 +236,15 @@ def reads_in(root: Group, only: str | None = None) -> Iterator[Fast5Read]:
             yield Fast5Read(root, names, name)
 
 
+def check_size(dataset: Any) -> None:
+    """Before it is read whole: a small file can declare a dataset of any size."""
+    if math.prod(dataset.shape or ()) * dataset.get_type().get_size() > MAX_RECORD_BYTES:
+        raise ValueError(f"a dataset has over {MAX_RECORD_BYTES:,} bytes, the limit")
+
+
 def _record_in(dataset: Any, descriptor: int) -> bytes:
     size, offset = dataset.get_storage_size(), dataset.get_offset()
-    if size > 2 * MAX_READ_LENGTH:
-        raise ValueError(f"a read has over {MAX_READ_LENGTH:,} bases, the limit")
+    _check_record(size)
     # A string of fixed length lies in the file as it is. Reading it there is much quicker.
     if (
         offset
@@ -249,7 +255,17 @@ def _record_in(dataset: Any, descriptor: int) -> bytes:
     kind = dataset.get_type()
     if not isinstance(kind, h5t.TypeStringID) or dataset.shape not in ((), (1,)):
         raise ValueError("its Fastq is not one string")
-    return _text_of(partial(dataset.read, h5s.ALL, h5s.ALL), kind)
+    _check_record(kind.get_size())
+    if offset and kind.is_variable_str():  # its pointer begins with its length
+        _check_record(int.from_bytes(os.pread(descriptor, 4, offset), "little"))
+    text = _text_of(partial(dataset.read, h5s.ALL, h5s.ALL), kind)
+    _check_record(len(text))  # the pointer may have been out of reach, in a chunk
+    return text
+
+
+def _check_record(size: int) -> None:
+    if size > 2 * MAX_READ_LENGTH:
+        raise ValueError(TOO_LONG)
 
 
 @lru_cache(maxsize=256)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,9 +19,9 @@ from genomill.io.atomic import atomic_path
 from genomill.io.compressed import DamagedFileError
 from genomill.io.discovery import find_files
 from genomill.io.tsv import write_tsv
-from genomill.nanopore.fast5 import open_fast5, reads_in
+from genomill.nanopore.fast5 import Group, open_fast5, reads_in
 from genomill.nanopore.naming import EMPTY, UNKNOWN, folder_of, refuse_damaged
-from genomill.nanopore.packing import content_digest, group_name, pack
+from genomill.nanopore.packing import content_digest, copy_part, group_name, pack
 from genomill.nanopore.sources import placed_as
 from genomill.steps.progress import counting
 
@@ -29,12 +29,12 @@ _LEAST_FOR_PROCESSES = 200  # files; starting a process costs as much as packing
 
 
 class Entry(NamedTuple):
-    """An input file. For a multi-read one, `run` is its first read's and `read_id` is None."""
+    """An input file's reads of one run. For a multi-read file, `read_id` is None."""
 
     path: str
     run: str = ""
     read_id: str | None = None
-    digest: str = ""
+    digest: str = ""  # if it is to be packed or split
     damage: str = ""
 
 
@@ -63,7 +63,7 @@ def import_files(
     files = [file for file in listed if file.size]
     with _mapper(processes if len(files) >= _LEAST_FOR_PROCESSES else 1) as mapped:
         looks = mapped(partial(_look_at, with_digest=form == "packed"), [f.path for f in files], 64)
-        entries: list[Entry] = list(counting(looks, len(files), "files"))
+        entries: list[Entry] = list(chain.from_iterable(counting(looks, len(files), "files")))
         damaged = [(entry.path, entry.damage) for entry in entries if entry.damage]
         if damaged and not skip_damaged:
             refuse_damaged(damaged, "nothing was imported")
@@ -97,17 +97,27 @@ def _mapper(processes: int) -> Iterator[Callable[[Any, Any, int], Iterator[Any]]
         pool.shutdown(cancel_futures=True)
 
 
-def _look_at(path: str, with_digest: bool) -> Entry:
+def _look_at(path: str, with_digest: bool) -> list[Entry]:
     try:
         with open_fast5(path) as root:
-            for read in islice(reads_in(root), 1):
+            runs = set()
+            for read in reads_in(root):
                 if read.group is root:
                     digest = content_digest(root) if with_digest else ""
-                    return Entry(path, read.run, read.read_id, digest)
-                return Entry(path, read.run)
+                    return [Entry(path, read.run, read.read_id, digest)]
+                runs.add(read.run)
+            if with_digest and len(runs) > 1:
+                return [
+                    Entry(path, run, digest=content_digest(root, _of_other_runs(root, run)))
+                    for run in sorted(runs)
+                ]
+            return [Entry(path, run) for run in sorted(runs or {""})]
     except DamagedFileError as damage:
-        return Entry(path, damage=damage.cause)
-    return Entry(path)
+        return [Entry(path, damage=damage.cause)]
+
+
+def _of_other_runs(root: Group, run: str) -> set[bytes]:
+    return {read.group_name for read in reads_in(root) if read.run != run}
 
 
 def _targets(entries: Sequence[Entry], form: str, reads_per_file: int) -> dict[str, list[Entry]]:
@@ -146,6 +156,11 @@ def _write(order: tuple[str, Sequence[Entry], Path]) -> None:
     form, entries, target = order
     if form == "packed" and entries[0].read_id is not None:
         pack([entry.path for entry in entries], [entry.digest for entry in entries], target)
+        return
+    if entries[0].digest:
+        with open_fast5(entries[0].path) as root:
+            left_out = _of_other_runs(root, entries[0].run)
+        copy_part(entries[0].path, left_out, entries[0].digest, target)
         return
     with atomic_path(target) as temporary:
         if form == "tar":

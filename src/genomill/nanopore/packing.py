@@ -2,10 +2,12 @@
 
 Each file is copied whole to read_ID/single_read, chunks still compressed. The groups that
 readers of multi-read files expect are further names for groups inside that copy.
+A multi-read file of several runs is split likewise.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -21,6 +23,7 @@ from genomill.nanopore.fast5 import (
     GLOBAL_KEYS,
     MULTI_PREFIX,
     Group,
+    check_size,
     children,
     open_fast5,
     reads_in,
@@ -29,6 +32,8 @@ from genomill.nanopore.fast5 import (
 ORIGINAL = b"single_read"
 _MOST_DEPTH = 50
 
+_Copy = tuple[str, bytes, str]  # a file, the group that it became, and its digest
+
 
 def group_name(read_id: str) -> bytes:
     return MULTI_PREFIX + read_id.replace("/", "_").encode()
@@ -36,16 +41,38 @@ def group_name(read_id: str) -> bytes:
 
 def pack(paths: Sequence[str], digests: Sequence[str], target: Path) -> None:
     """`digests` are the files' own. The pack appears only once it has been read back."""
+    copies: list[_Copy] = []
+    with _verified(target, copies) as packed:
+        packed.attrs["file_type"] = np.bytes_("multi-read")
+        packed.attrs["file_version"] = np.bytes_("2.0")
+        for path, digest in zip(paths, digests, strict=True):
+            copies.append((path, _add(path, packed) + b"/" + ORIGINAL, digest))
+
+
+def copy_part(path: str, left_out: Container[bytes], digest: str, target: Path) -> None:
+    """A multi-read file without some of its groups. `digest` is of what remains."""
+    with (
+        _verified(target, [(path, b"/", digest)]) as part,
+        h5py.File(path, "r", locking=False) as whole,
+    ):
+        for name, value in whole.attrs.items():
+            part.attrs.create(name, value, dtype=whole.attrs.get_id(name).dtype)
+        for name in children(whole.id):
+            if name not in left_out:
+                h5o.copy(whole.id, name, part.id, name)
+
+
+@contextmanager
+def _verified(target: Path, copies: Sequence[_Copy]) -> Iterator[h5py.File]:
+    """A new file, which is kept if it then holds these copies."""
     with atomic_path(target) as temporary:
         with h5py.File(temporary, "w", locking=False) as packed:
-            packed.attrs["file_type"] = np.bytes_("multi-read")
-            packed.attrs["file_version"] = np.bytes_("2.0")
-            names = [_add(path, packed) for path in paths]
+            yield packed
         with open(temporary, "rb") as written:
             os.fsync(written.fileno())  # the user may delete the originals next
         with h5py.File(temporary, "r", locking=False) as packed:
-            for path, name, digest in zip(paths, names, digests, strict=True):
-                if content_digest(h5g.open(packed.id, name + b"/" + ORIGINAL)) != digest:
+            for path, group, digest in copies:
+                if content_digest(h5g.open(packed.id, group)) != digest:
                     raise GenomillError(f"{path}: its copy differs from it; {target} was not kept")
 
 
@@ -79,14 +106,16 @@ def _redirect_links(copy: Group) -> None:
             copy.links.create_soft(name, h5i.get_name(copy) + target)
 
 
-def content_digest(group: Group) -> str:
-    """Of every name, attribute, type, shape and value in and under a group."""
+def content_digest(group: Group, left_out: Container[bytes] = ()) -> str:
+    """Of every name, attribute, type, shape and value in and under a group, but some children."""
     digest = xxhash.xxh3_128()
-    _digest_object(group, digest, h5i.get_name(group).rstrip(b"/"), 0)
+    _digest_object(group, digest, h5i.get_name(group).rstrip(b"/"), 0, left_out)
     return digest.hexdigest()
 
 
-def _digest_object(item: Any, digest: xxhash.xxh3_128, home: bytes, depth: int) -> None:
+def _digest_object(
+    item: Any, digest: xxhash.xxh3_128, home: bytes, depth: int, left_out: Container[bytes] = ()
+) -> None:
     if depth > _MOST_DEPTH:
         raise ValueError("its groups link in a circle")
     names: list[bytes] = []
@@ -98,6 +127,8 @@ def _digest_object(item: Any, digest: xxhash.xxh3_128, home: bytes, depth: int) 
         _digest_values(item, digest)
     elif isinstance(item, h5g.GroupID):
         for name in children(item):
+            if name in left_out:
+                continue
             digest.update(b"%d/%s\0" % (depth, name))
             if item.links.get_info(name).type == h5l.TYPE_HARD:
                 _digest_object(h5o.open(item, name), digest, home, depth + 1)
@@ -133,6 +164,8 @@ def _digest_values(stored: Any, digest: xxhash.xxh3_128) -> None:
             skipped, data = stored.read_direct_chunk(corner)
             digest.update(f"{corner} {skipped}".encode() + data)
         return
+    if is_dataset:
+        check_size(stored)
     values = np.zeros(shape, dtype)
     spaces = (h5s.ALL, h5s.ALL) if is_dataset else ()
     stored.read(*spaces, values, in_memory if dtype.hasobject else kind)

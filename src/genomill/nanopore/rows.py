@@ -8,6 +8,7 @@ from genomill.compute.arrays import Array
 
 MAX_READ_LENGTH = 1 << 26
 MAX_RECORD_BYTES = 1 << 28  # with its qualities and tags
+TOO_LONG = f"a read has over {MAX_READ_LENGTH:,} bases, the limit"
 # Error probabilities are whole multiples of 2^-36, so that sums do not depend on their order.
 ERROR_UNIT = 1 << 36
 # The fields that hold a number for a name, with the most names that each may have. 0 stands for ''.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from genomill.compute.arrays import Array
-from genomill.compute.threads import interrupted
+from genomill.compute.threads import check_interrupted
 from genomill.config.nanopore import NanoporeSettings
 from genomill.io.compressed import DamagedFileError
 from genomill.io.discovery import InputFile
@@ -18,9 +18,7 @@ from genomill.nanopore.labels import Labels
 from genomill.nanopore.merging import DROPPED, KINDS, Rulings
 from genomill.nanopore.rows import Kind
 from genomill.nanopore.sources import Source
-from genomill.nanopore.surveys import (
-    Group,
-)
+from genomill.nanopore.surveys import Group
 
 if TYPE_CHECKING:
     from genomill.nanopore.reads import Reads
@@ -63,8 +61,7 @@ class Scanner:
         """`codes` has run * KINDS + kind for each read, or DROPPED."""
         from genomill.nanopore.bases import count_bases
 
-        if interrupted.is_set():
-            raise KeyboardInterrupt
+        check_interrupted()
         if reads.block is None:
             return
         distinct, places = np.unique(codes, return_inverse=True)

@@ -95,6 +95,9 @@ class _Surveyor:
             ]
             list(thread_map(lambda call: call(), calls, len(calls)))
             if any(part.damaged for part in parts) or not are_whole(sections):
+                for piece in joined(scan for part in parts for scan in part.scans).pieces.values():
+                    for path in piece.paths:
+                        path.unlink()
                 return False
             for part, spool in zip(parts, spools, strict=True):
                 codes = self.labels.adopt(part.labels)
@@ -165,6 +168,7 @@ def _marks(reads: "Reads") -> Array:
     rows, copies = reads.rows, reads.aliases
     if copies.any():  # a copy names no run
         copies = (copies + _salt(rows, np.zeros(len(rows), int), [""])) * (copies > 0)
+        copies[copies == rows["id"]] = 0  # or the read would give way to itself
     others = np.vstack([copies, reads.split_parents, reads.duplex_parents])
     roles, tellers = np.nonzero(others)
     marks = np.zeros(len(tellers), ROW)

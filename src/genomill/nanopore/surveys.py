@@ -21,7 +21,7 @@ from genomill.store.files import create_hdf5, read_hdf5
 
 SURVEY_VERSION = 1
 # Raise a format's number whenever its reader would give other rows for the same file.
-_REVISIONS = {Source.FAST5: 1}
+_REVISIONS = {Source.FAST5: 2}
 BUCKETS = 1024  # ranges of ids, by their first bits
 STRETCH_ROWS = 1 << 18
 _CHUNK_ROWS = 1024

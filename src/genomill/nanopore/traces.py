@@ -14,7 +14,7 @@ from genomill.errors import GenomillError, counted, some_of
 from genomill.extras import require_extra
 from genomill.io.compressed import DamagedFileError
 from genomill.io.discovery import find_files
-from genomill.nanopore.fast5 import Fast5Read, number_attribute, open_fast5, reads_in
+from genomill.nanopore.fast5 import Fast5Read, check_size, number_attribute, open_fast5, reads_in
 from genomill.nanopore.pod5 import open_pod5
 from genomill.nanopore.sources import Source, source_of
 from genomill.steps.progress import counting
@@ -117,8 +117,14 @@ def _picoamperes(read: Fast5Read) -> Array | None:
     )
     if not np.isfinite([offset, span, read.sampling_rate]).all() or not steps > 0:
         raise ValueError("its channel_id lacks the calibration")
-    picoamperes: Array = (signal[:].astype(float) + offset) * span / steps
+    picoamperes: Array = (_whole(signal).astype(float) + offset) * span / steps
     return picoamperes
+
+
+def _whole(dataset: h5py.Dataset) -> Array:
+    check_size(dataset.id)
+    values: Array = dataset[:]
+    return values
 
 
 def _events(read: Fast5Read) -> dict[str, Events]:
@@ -126,7 +132,9 @@ def _events(read: Fast5Read) -> dict[str, Events]:
     if read.detection and (table := h5py.Group(read.group).get(read.detection + b"/Events")):
         tables["detection"] = table
     return {
-        name: _columns(table[:], read.sampling_rate) for name, table in tables.items() if len(table)
+        name: _columns(_whole(table), read.sampling_rate)
+        for name, table in tables.items()
+        if len(table)
     }
 
 

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from io import BufferedIOBase
+from itertools import chain
 
 import numpy as np
 
 from genomill.compute.arrays import Array, i64, u8, u64
 from genomill.compute.intrinsics import VECTOR_BYTES, load_word
 from genomill.compute.jit import inline, kernel
+from genomill.compute.threads import check_interrupted
 from genomill.io.ahead import open_ahead
 from genomill.io.compressed import DamagedFileError
 from genomill.io.reads import ReadBlock
@@ -29,48 +31,69 @@ _SIZES = np.zeros(256, np.int64)
 _SIZES[list(b"AcCsSiIf")] = 1, 1, 1, 2, 2, 4, 4, 4
 _TAB, _COLON, _DASH, _ZERO, _A, _B, _H, _Z, _F, _I = b"\t:-0ABHZfi"
 _INVALID = f"not a valid BAM record of at most {MAX_RECORD_BYTES:,} bytes"
+_HEADER_PIECE_BYTES = 1 << 20
+_MOST_GROUPS, _MOST_REFERENCES = 100_000, 20_000_000
+_READ_GROUP = re.compile(rb"\n@RG\t([^\n\0]*)")
 _RUN_ID = re.compile(r"\brunid=(\S+)")
 
 
 def read_file(path: str, labels: Labels, threads: int) -> Iterator[Reads]:
     """The primary records, as they were sequenced: reversed ones are turned back."""
     with open_ahead(path, threads) as stream:
-        read_groups = _read_groups(_header(path, stream))
+        read_groups = _header(path, stream)
         for block in _blocks(path, stream):
             yield reads_of(block, labels, read_groups)
 
 
-def _header(path: str, stream: BufferedIOBase) -> str:
-    def take(size: int) -> bytes:
-        if size > MAX_RECORD_BYTES or len(data := stream.read(size)) < size:
-            raise DamagedFileError(path, "its BAM header is cut short or damaged")
-        return data
+def _header(path: str, stream: BufferedIOBase) -> dict[str, Facts]:
+    """Its read groups. All else is passed over in pieces, since it may be large."""
 
-    def number() -> int:
-        return int.from_bytes(take(4), "little")
+    def pieces(size: int) -> Iterator[bytes]:
+        while size:
+            check_interrupted()
+            if not (piece := stream.read(min(size, _HEADER_PIECE_BYTES))):
+                raise DamagedFileError(path, "its BAM header is cut short or damaged")
+            size -= len(piece)
+            yield piece
+
+    def within(number: int, most: int, what: str) -> int:
+        if number > most:
+            raise DamagedFileError(path, f"its BAM header has over {most:,} {what}, the limit")
+        return number
+
+    def stated(most: int, what: str) -> int:
+        return within(int.from_bytes(b"".join(pieces(4)), "little"), most, what)
 
     if stream.read(4) != b"BAM\x01":
         raise DamagedFileError(path, "not a BAM file")
-    text = take(number())
-    for _reference in range(number()):
-        take(number() + 4)
-    return text.decode(errors="replace")
-
-
-def _read_groups(header: str) -> dict[str, Facts]:
     groups = {}
-    for line in re.findall(r"^@RG\t([^\n\0]*)", header, re.MULTILINE):
+    for count, line in enumerate(_group_lines(pieces(stated(MAX_RECORD_BYTES, "bytes"))), 1):
+        within(count, _MOST_GROUPS, "read groups")
         tags = {tag[:2]: tag[3:] for tag in line.split("\t")}
         run = _RUN_ID.search(line)
         facts = {"flow_cell": tags.get("PU", ""), "sample": tags.get("LB", "")}
         groups[tags.get("ID", "")] = facts | {"run": run[1] if run else ""}
+    for _reference in range(stated(_MOST_REFERENCES, "references")):
+        for _ in pieces(stated(_HEADER_PIECE_BYTES, "bytes in a name") + 4):
+            pass
     return groups
+
+
+def _group_lines(pieces: Iterator[bytes]) -> Iterator[str]:
+    rest = b"\n"
+    for piece in chain(pieces, [b"\n"]):
+        text = rest + piece
+        last = text.rfind(b"\n")
+        for found in _READ_GROUP.finditer(text, 0, last):
+            yield found[1].decode(errors="replace")
+        rest = text[last : last + _HEADER_PIECE_BYTES]  # no read group's line is longer
 
 
 def _blocks(path: str, stream: BufferedIOBase) -> Iterator[ReadBlock]:
     data = text = places = np.empty(0, np.uint8)
     capacity, records, rest = BLOCK_BYTES, 0, data
     while True:
+        check_interrupted()
         if len(data) < capacity + VECTOR_BYTES:
             data = np.empty(capacity + VECTOR_BYTES, np.uint8)
             # As text, the 4 bytes of the shortest tag can take 10.

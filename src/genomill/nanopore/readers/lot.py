@@ -11,7 +11,7 @@ from genomill.io.sections import Section
 from genomill.nanopore.labels import Labels
 from genomill.nanopore.readers.fastq import read_stream
 from genomill.nanopore.reads import Reads
-from genomill.nanopore.rows import MAX_READ_LENGTH
+from genomill.nanopore.rows import MAX_READ_LENGTH, TOO_LONG
 from genomill.nanopore.sources import Source, placed_as
 
 
@@ -65,9 +65,7 @@ def _each(
         try:
             for reads in read_file(path):
                 if reads.rows["length"].max() > MAX_READ_LENGTH:
-                    raise DamagedFileError(
-                        path, f"a read has over {MAX_READ_LENGTH:,} bases, the limit"
-                    )
+                    raise DamagedFileError(path, TOO_LONG)
                 reads.rows["member"] = member
                 yield reads
         except DamagedFileError as damage:
