@@ -20,6 +20,14 @@ from tests.nanopore.support import (
 )
 from tests.support import Project
 
+FAILING_MERGE = """
+from genomill.errors import GenomillError
+from genomill.nanopore import merging
+def fail(*_):
+    raise GenomillError("the disk is full")
+merging._merge = fail
+"""
+
 
 def titles_in(page):
     return page.locator("figure h3").all_inner_texts()
@@ -99,3 +107,11 @@ def test_hostile_names_stay_text(tmp_path, open_report):
     assert "Yield by barcode" in titles_in(page)
     mapped = page.locator("figure", has_text="Reads on the flow cell").locator(".plot")
     assert mapped.evaluate("plot => plot.data[0].z.flat().reduce((a, b) => a + b)") == 5
+
+
+def test_a_failed_run_leaves_no_extracted_pieces(project):
+    write_fastq(project.folder / "in/a.fastq", some_reads(20))
+    (project.folder / "sitecustomize.py").write_text(FAILING_MERGE)
+    project.environment["PYTHONPATH"] = str(project.folder)
+    assert "the disk is full" in project.fails("nanopore", "in", "--extract", "fastq")
+    assert not list(project.results.glob(".nanopore*"))

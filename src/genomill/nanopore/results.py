@@ -1,5 +1,6 @@
 """Write results/nanopore, and record the runs in the catalogue."""
 
+import atexit
 import shutil
 import uuid
 from collections.abc import Sequence
@@ -34,7 +35,9 @@ def produce(
     folder = context.settings.results / TASK
     # Beside the results, so that a piece of extracted reads can be moved there, not copied.
     scratches = context.settings.results / f".{TASK}-scratch"
-    shutil.rmtree(scratches, ignore_errors=True)
+    clear = partial(shutil.rmtree, scratches, ignore_errors=True)
+    clear()
+    atexit.register(clear)  # a run that is interrupted or fails never comes back to this generator
     scratch = scratches / uuid.uuid4().hex
     scratch.mkdir(parents=True)
     try:
@@ -46,7 +49,8 @@ def produce(
             )
         extracted = yield from _extract(analysis, runs, folder)
     finally:
-        shutil.rmtree(scratches, ignore_errors=True)
+        atexit.unregister(clear)
+        clear()
     written = _write_tables(folder, runs, analysis)
     if settings.extract:
         written.append(
