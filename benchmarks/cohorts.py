@@ -17,7 +17,9 @@ TRAITS = [f"trait{number}" for number in range(10)]
 _POPULATIONS, _FST, _MISSING_RATE, _CASE_RATE = 5, 0.05, 0.01, 0.1
 
 
-def write_calls(n_samples: int, n_variants: int, folder: Path, *, rare: bool, phased: bool) -> None:
+def write_calls(
+    n_samples: int, n_variants: int, folder: Path, *, rare: bool = False, phased: bool = False
+) -> None:
     """GT alone. `rare` frequencies are even on a log scale. Only unphased calls go missing."""
     names, random = Simulation(n_samples, n_variants), np.random.default_rng(2)
     population = random.integers(_POPULATIONS, size=n_samples)

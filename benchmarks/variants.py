@@ -69,14 +69,10 @@ class Analysis:
         program = [peer("plink2"), "--threads", str(CORES), "--out", "cohort"]
         stored = [*program, "--pfile", "cohort"]
         traits = ["--pheno", table, "--pheno-name", *self.traits, "--covar", "cohort.eigenvec"]
+        source = "--bcf" if self.vcf.suffix == ".bcf" else "--vcf"
         kinship = [*stored, "--make-king-table", "--king-table-filter", "0.0442"]
         return [
-            [
-                *program,
-                f"--{'bcf' if self.vcf.suffix == '.bcf' else 'vcf'}",
-                self.vcf,
-                "--make-pgen",
-            ],
+            [*program, source, self.vcf, "--make-pgen"],
             [*stored, "--freq", "--missing", "--hardy", "midp", "--sample-counts"],
             [*stored, "--bad-freqs", "--pca", str(self.components), *["approx"] * self.is_wide],
             [*stored, "--glm", "omit-ref", "hide-covar", *traits],
@@ -93,8 +89,8 @@ def simulated(data: Path, samples: int, variants: int) -> Analysis:
     return Analysis.of(generated(data / name, Simulation(samples, variants).write))
 
 
-def calls_only(data: Path, samples: int, variants: int, rare: bool, phased: bool) -> Analysis:
-    write = partial(cohorts.write_calls, samples, variants, rare=rare, phased=phased)
+def calls_only(data: Path, samples: int, variants: int, **kind: bool) -> Analysis:
+    write = partial(cohorts.write_calls, samples, variants, **kind)
     return Analysis.of(generated(data / f"variants-{samples}x{variants}-calls", write))
 
 
@@ -104,16 +100,14 @@ def converted(data: Path, name: str, write: Callable[[Path, Path], None], file: 
 
 
 SHAPES: dict[str, Callable[[Path], Analysis]] = {
-    "wide": lambda data: replace(calls_only(data, 20_000, 10_000, False, False), is_wide=True),
+    "wide": lambda data: replace(calls_only(data, 20_000, 10_000), is_wide=True),
     "phased": lambda data: calls_only(data, 2504, 100_000, rare=True, phased=True),
     "long": lambda data: replace(simulated(data, 12, 2_000_000), components=2),
     "files": lambda data: converted(data, "variants-files", cohorts.write_scattered, ""),
     "gzip": lambda data: converted(data, "variants-gzip", cohorts.write_gzip, "cohort.vcf.gz"),
     "bcf": lambda data: converted(data, "variants-bcf", cohorts.write_bcf, "cohort.bcf"),
-    "rare": lambda data: replace(calls_only(data, 4000, 10_000, True, False), traits=["disease"]),
-    "traits": lambda data: replace(
-        calls_only(data, 2000, 50_000, False, False), traits=cohorts.TRAITS
-    ),
+    "rare": lambda data: replace(calls_only(data, 4000, 10_000, rare=True), traits=["disease"]),
+    "traits": lambda data: replace(calls_only(data, 2000, 50_000), traits=cohorts.TRAITS),
 }
 
 

@@ -51,7 +51,7 @@ _GT, _AD, _DP, _GQ, _PL, _OTHER = range(6)
 _KEYS = np.array([int.from_bytes(key.encode(), "little") for key in FORMAT_KEYS])
 _FIRST_PLANES, _WIDTHS = np.array([0, 2, 0, 1, 4]), np.array([0, 2, 1, 1, 3])  # in NUMBERS
 _ABSENT = 2**32 - 1  # above every value, and 0 once 1 is added
-_TAB, _NEWLINE, _PLUS, _COMMA, _MINUS, _DOT, _SLASH, _ZERO, _NINE, _COLON = b"\t\n+,-./09:"
+_TAB, _NEWLINE, _PLUS, _COMMA, _MINUS, _DOT, _SLASH, _ZERO, _COLON = b"\t\n+,-./0:"
 _E, _BAR = b"e|"
 _PROBLEMS = (
     f"FORMAT must have GT first, if at all, no field twice and at most {MAX_FIELDS} fields",

@@ -34,7 +34,7 @@ _PAIR = np.dtype(
 
 def kinship(dataset: Dataset, least: float) -> Steps[pa.Table]:
     """The pairs with at least this kinship. Only diploid calls count."""
-    pairs = (yield from remembered(dataset, "kinship", least, _pairs(dataset, least)))["pairs"]
+    pairs = (yield from remembered(dataset, "kinship", least, _pairs(dataset, least)))["related"]
     names = dataset.samples["sample"]
     return pa.table(
         {
@@ -59,7 +59,7 @@ def _pairs(dataset: Dataset, least: float) -> Steps[Arrays]:
     ]
     pairs = np.concatenate([np.zeros(0, _PAIR), *(yield from run_jobs(jobs))])
     _check_count(len(pairs), MAX_PAIRS)
-    return {"pairs": pairs[np.lexsort((pairs["second"], pairs["first"]))]}
+    return {"related": pairs[np.lexsort((pairs["second"], pairs["first"]))]}
 
 
 def _check_count(pairs: int, most: int) -> None:

@@ -95,7 +95,7 @@ def _write_results(
         final.workspace.job(
             "report_variants",
             partial(call, path, dataset.views, dataset.contigs),
-            dataset.n_variants * 1e-5,
+            dataset.n_variants * 3e-6,
             300 + dataset.n_variants * 1e-4,
         )
         for path, (call, dataset) in zip(files, calls, strict=True)

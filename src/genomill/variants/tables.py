@@ -19,7 +19,7 @@ from genomill.variants.sql import as_varchar
 from genomill.variants.views import View
 
 _BATCH_ROWS = 8000
-_MISSING, _TEXT, _INTEGER, _DECIMAL = range(4)
+_TEXT, _INTEGER, _DECIMAL = range(1, 4)  # a missing cell is of kind 0
 _TAB, _NEWLINE = b"\t\n"
 _N, _A = MISSING.encode()
 _NOT_PLAIN, _MARKS = r'^[=+\-@]|["\t\r\n]', b'=+-@"\t\r\n'
@@ -57,11 +57,8 @@ def _lines(table: pa.Table) -> memoryview:
     def add_texts(place: int, rows: Array | slice, strings: pa.Array) -> None:
         offsets = _offsets(strings)
         stretches = offsets + (len(texts) - offsets[0])
-        kinds[place, rows], firsts[place, rows], seconds[place, rows] = (
-            _TEXT,
-            stretches[:-1],
-            stretches[1:],
-        )
+        kinds[place, rows] = _TEXT
+        firsts[place, rows], seconds[place, rows] = stretches[:-1], stretches[1:]
         texts.extend(strings.buffers()[2][offsets[0] : offsets[-1]])
 
     for place, column in enumerate(table.columns):
@@ -70,15 +67,12 @@ def _lines(table: pa.Table) -> memoryview:
             numbers = values.to_numpy(zero_copy_only=False).astype(float)
             kinds[place] = _DECIMAL * (numbers == numbers)
             if len(hard := round_decimals(numbers, firsts[place], seconds[place])):
-                add_texts(
-                    place, hard, pa.array(map(cell, numbers[hard].tolist()), pa.large_string())
-                )
+                written = map(cell, numbers[hard].tolist())
+                add_texts(place, hard, pa.array(written, pa.large_string()))
             continue
         if pa.types.is_signed_integer(values.type):
-            kinds[place], firsts[place] = (
-                _INTEGER,
-                values.fill_null(0) if values.null_count else values,
-            )
+            kinds[place] = _INTEGER
+            firsts[place] = values.fill_null(0) if values.null_count else values
         else:
             add_texts(place, slice(None), _as_text(values))
         if values.null_count:
