@@ -41,7 +41,7 @@ def tree_figure(tree: Phylogeny) -> Figure:
             "mode": "markers+text" if labelled else "markers",
             "textposition": "middle right",
             "textfont": {"size": 11},
-            "cliponaxis": False,
+            "cliponaxis": False,  # plotly.js ignores this for a trace with a zorder
             "hoverinfo": "text+name",
             "marker": {"size": 9 if labelled else 5}
             | (nth_marker(place) if phylum else {"color": GREY}),
