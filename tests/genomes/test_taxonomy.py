@@ -212,6 +212,8 @@ def test_gtdb_tables(table, name, phylum):
     [
         "accession\tgtdb_taxonomy\tsize\r{0}\t{1}\t5\r",
         "{0}\t{1}\r",
+        "{0};{1}\n",
+        "other\td__Archaea\n{0}\tBacteria;Bacillota\n",
         "\ufeff{0},{1}\r\n",
         '"{0}";"{1}"\n',
     ],

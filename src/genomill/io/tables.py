@@ -94,7 +94,7 @@ def read_table(path: Path, required: Columns = ()) -> Table:
                 break
         if _SEQUENCES.match("".join(head[:2])):
             raise GenomillError(f"{path}: holds sequences or variants, but a table is needed here")
-        rows_of_text = _split(path, chain(head, lines), _separator(head))
+        rows_of_text = split_rows(path, chain(head, lines), _separator(head))
         return _table(path, rows_of_text, count, required)
 
 
@@ -165,7 +165,8 @@ def _separator(head: list[str]) -> str:
     return separator if rows_of_one_width(separator) else " "
 
 
-def _split(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
+def split_rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """The rows that are not empty, with their cells stripped."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     line = 0
     try:

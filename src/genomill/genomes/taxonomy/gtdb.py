@@ -10,12 +10,12 @@ from genomill.errors import GenomillError
 from genomill.genomes.collection import Genome
 from genomill.genomes.names import ACCESSION, NameIndex
 from genomill.genomes.taxonomy.lineage import LINEAGE_COLUMNS, Lineage, parse_lineage
-from genomill.io.tables import open_lines, read_table
+from genomill.io.tables import open_lines, read_table, split_rows
 from genomill.io.workbooks import is_workbook
 
 _GTDB_ACCESSION = re.compile(r"(?:RS_|GB_)GC[AF]_(\d{9})")
 # The taxonomy has no header. A spreadsheet may have saved it with quotes or another separator.
-_TAXONOMY_ROW = re.compile(r'"?([^\t",;]+)"? *[\t,;] *"?(d__[^\t",]*)')
+_TAXONOMY_ROW = re.compile(r'(?:[^\t]+(\t)|[^,;]+([,;])) *"?d__')
 
 
 def gtdb_lineages(path: Path, genomes: Sequence[Genome]) -> dict[str, Lineage]:
@@ -50,9 +50,9 @@ def _rows(path: Path) -> Iterator[tuple[str, str]]:
                     if len(cells := line.split("\t", column + 1)) > column:
                         yield cells[0].strip(' "'), cells[column].strip(' "\n')
                 return
-            if _TAXONOMY_ROW.match(first):
-                rows = map(_TAXONOMY_ROW.match, chain([first], lines))
-                yield from ((row[1].strip(), " ".join(row[2].split())) for row in rows if row)
+            if row := _TAXONOMY_ROW.match(first):
+                for _, cells in split_rows(path, chain([first], lines), row[1] or row[2]):
+                    yield cells[0], ";".join(cells[1:] if row[2] == ";" else cells[1:2])
                 return
     table = read_table(path, [LINEAGE_COLUMNS])
     lineages = table.find(*LINEAGE_COLUMNS)
