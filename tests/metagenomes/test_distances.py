@@ -88,7 +88,7 @@ def test_the_worked_example_of_libras_formulas(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("samples", "k", "min_count"), [(2, 31, 1), (4, 1, 1), (4, 4, 3), (9, 21, 2)]
+    ("samples", "k", "min_count"), [(2, 31, 1), (4, 1, 1), (4, 4, 3), (9, 21, 2), (15, 5, 1)]
 )
 def test_every_measure_matches_a_naive_twin(tmp_path, samples, k, min_count):
     counts = [naive_counts(reads, k) for reads in community(tmp_path / "in", samples)]
@@ -120,6 +120,20 @@ def test_crowded_keys_and_cuts_inside_segments_change_no_bit(tmp_path):
     assert all((even[measure] == uneven[measure]).all() for measure in MEASURES)
     expected = naive_distance(Counter(tables[0]), Counter(tables[1]), "cosine", "natural")
     assert even["cosine", "natural"][0, 1] == pytest.approx(expected, abs=1e-11)
+
+
+def test_any_number_of_holders_gives_a_pairs_own_bits(tmp_path):
+    """Among 40 samples a k-mer lies in the stairs or in the block; among 2, always in the block."""
+    rng = np.random.default_rng(4)
+    keys, shares = rng.integers(0, 4**21, 20_000), rng.random(20_000) ** 3
+    tables = [
+        dict(zip(keys[rng.random(len(keys)) < shares], rng.zipf(1.5, len(keys)), strict=False))
+        for _ in range(40)
+    ]
+    whole = swept(tmp_path, tables)
+    for i, j in [(0, 1), (0, 39), (17, 18), (38, 39)]:
+        pair = swept(tmp_path, [tables[i], tables[j]])
+        assert all(0 < whole[measure][i, j] == pair[measure][0, 1] < 1 for measure in MEASURES)
 
 
 def test_a_pair_depends_on_neither_other_samples_nor_threads_nor_partitions(tmp_path):

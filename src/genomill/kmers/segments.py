@@ -12,7 +12,7 @@ import numpy as np
 from genomill.compute.arrays import Array, i64, u64
 from genomill.compute.intrinsics import load_word
 from genomill.compute.jit import inline, kernel
-from genomill.compute.memory import store_word
+from genomill.compute.memory import prefetch, store_word
 from genomill.compute.threads import even_ranges
 from genomill.kmers.merging import Counts
 
@@ -94,6 +94,13 @@ def read_entries(
         key, entry, size = following, entry + width, size + (count >= min_count)
     cursor[_KEY], cursor[_ENTRY], cursor[_OVERFLOW] = key, entry, overflow
     return size
+
+
+@inline
+def prefetch_entries(data: Array, cursor: Array) -> None:
+    """The processor cannot foresee hundreds of streams by itself."""
+    for position in range(cursor[_ENTRY], min(cursor[_ENTRY] + 320, cursor[_END]), 64):
+        prefetch(data, position)
 
 
 @kernel

@@ -1,8 +1,7 @@
-"""Sweep a range of keys across all samples, and add each shared k-mer's terms to its pairs.
+"""Sweep a range of keys across all samples, and lay out the shared k-mers for `pairs`.
 
-Keys are taken in windows that fit the cache. Equal keys are chained, and only the pairs within a
-chain are visited, so a k-mer that one sample holds alone costs nothing more. A k-mer that many
-samples hold becomes a column of a dense block instead, whose pairs are summed with vectors.
+Keys are taken in windows that fit the cache, and equal ones are grouped. A k-mer that one sample
+holds alone costs nothing more, one that many hold goes into a block, and the others into stairs.
 """
 
 import heapq
@@ -11,34 +10,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genomill.compute.arrays import Array, i64, u32, u64
+from genomill.compute.arrays import Array, i64, u64
+from genomill.compute.intrinsics import trailing_zeros
 from genomill.compute.jit import inline, kernel
 from genomill.compute.threads import interrupted
-from genomill.kmers.segments import CURSOR_FIELDS, open_cursor, read_entries
-from genomill.kmers.terms import (
-    MINIMUM,
-    PRODUCT,
-    TABLED_COUNTS,
-    operands,
-    tabled_weight,
-    term,
-    weigh,
+from genomill.kmers.pairs import (
+    BLOCK_COLUMNS,
+    Block,
+    Measures,
+    Stairs,
+    Totals,
+    add_block,
+    add_stairs,
 )
+from genomill.kmers.segments import CURSOR_FIELDS, open_cursor, prefetch_entries, read_entries
 
-_WINDOW_ENTRIES = 1 << 12
 _SLOTS_AN_ENTRY = 4
-_COLUMNS, _LANES = 256, 32  # a block is summed once it has this many, rounded up to whole vectors
-_TILE_ROWS = 8
-_CROWDED_SHARE = 0.2  # of the samples; from about here on a column costs less than a chain's pairs
-
-
-class Measures(NamedTuple):
-    """The sums to make. Each array has one row a sum; see `terms`."""
-
-    forms: Array
-    weightings: Array
-    factors: Array  # by sample
-    units: Array  # by sample
+_SPREADER = 0x9E3779B97F4A7C15
+_NOWHERE = -(1 << 30)  # below 0 even when a row's start is added
 
 
 class Source(NamedTuple):
@@ -49,9 +38,44 @@ class Source(NamedTuple):
     most_bytes: int
 
 
+class _Window(NamedTuple):
+    """Every sample's entries in a range of keys, one sample after another."""
+
+    width: int  # the most keys
+    min_count: int
+    data: Array  # a segment of each sample
+    cursors: Array  # each sample's, and where these stood before the window was read
+    starts: Array  # of each sample's entries, and the end of the last
+    keys: Array
+    counts: Array
+
+
+class _Groups(NamedTuple):
+    """A window's equal keys. A group has the number of one of its entries."""
+
+    crowd: int  # the holders from which a k-mer goes into the block
+    of_entries: Array
+    sizes: Array  # 0 for a number that no group has
+    places: Array  # each one's column
+    slots: Array  # a power of two of them
+    spare: Array
+
+
+def _window_entries(samples: int) -> int:
+    """Few enough for the second-level cache, unless that leaves a sample only a handful."""
+    return max(1 << 12, min(128 * samples, 1 << 14), 32 * samples)
+
+
+def _crowd(samples: int) -> int:
+    """From about this many holders on, a block's column costs less than one of the stairs."""
+    return 2 if samples < 14 else min(samples // 3, 50 + samples // 16)
+
+
 def sweep_bytes(samples: int, measures: int) -> int:
     """The memory of one sweep, apart from one segment of each sample."""
-    return 8 * measures * samples * (samples - 1) // 2 + samples * (48 * _COLUMNS + 4096)
+    entries = 2 * _window_entries(samples)
+    columns = 4 * BLOCK_COLUMNS + entries // _crowd(samples)
+    return 8 * measures * samples * (samples - 1) // 2 + 8 * samples * columns + 100 * entries
 
 
 def sweep(
@@ -61,131 +85,77 @@ def sweep(
 
     `density` is the expected number of entries a key, over all samples. It affects speed only.
     """
-    samples = len(sources)
-    sums = np.zeros((len(measures.forms), samples * (samples - 1) // 2), np.int64)
-    tables = np.empty((len(sums), TABLED_COUNTS))
-    for weighting, table in zip(measures.weightings, tables, strict=True):
-        weigh(weighting, np.arange(TABLED_COUNTS), table)
-    starts = np.cumsum([0, *(source.most_bytes for source in sources)]).tolist()
-    data = np.empty(starts[-1], np.uint8)
-    cursors = np.zeros((2, samples, CURSOR_FIELDS), np.int64)
-    entries = max(_WINDOW_ENTRIES, 16 * samples)
-    width = int(min(max(entries / density, 1), len(keys)))
-    window = _Window.holding(entries)
-    crowd = 2 + int(samples * _CROWDED_SHARE)
-    block = np.zeros((samples, _COLUMNS + len(window.keys) // crowd + 2 * _LANES), np.int64)
-    weighed, used = np.empty((2, *block.shape)), 0
-
-    def advance(low: int, high: int, min_count: int) -> None:
-        nonlocal used
-        source, target = (data, cursors, min_count), (tables, *measures, sums)
-        used = _sweep(*source, low, high, width, *window, crowd, block, weighed, used, *target)
-
+    samples, totals = len(sources), Totals.of(measures)
+    entries = _window_entries(samples)
+    room = 2 * entries + 24  # not a power of two, which would align the arrays in the cache
+    offsets = np.cumsum([0, *(source.most_bytes for source in sources)]).tolist()
+    window = _Window(
+        width=int(min(max(entries / density, 1), len(keys))),
+        min_count=min_count,
+        data=np.empty(offsets[-1], np.uint8),
+        cursors=np.zeros((2, samples, CURSOR_FIELDS), np.int64),
+        starts=np.zeros(samples + 1, np.int64),
+        keys=np.empty(room, np.uint64),
+        counts=np.empty(room, np.int64),
+    )
+    groups = _Groups(
+        crowd=_crowd(samples),
+        of_entries=np.empty(room, np.uint32),
+        sizes=np.empty(room, np.uint32),
+        places=np.empty(room, np.int32),
+        slots=np.empty(1 << (_SLOTS_AN_ENTRY * entries - 1).bit_length(), np.uint32),
+        spare=np.empty(room, np.uint32),
+    )
+    block = Block.holding(samples, BLOCK_COLUMNS + room // groups.crowd)
+    layouts, used = (block, Stairs.holding(samples, room + 1)), 0
     low = keys.start
     ends = [(0, sample) for sample in range(samples)]  # where each loaded segment runs out
-    while low < keys.stop and not interrupted.is_set():
+    while low < keys.stop:
+        if interrupted.is_set():
+            raise KeyboardInterrupt
         while ends and ends[0][0] <= low:
             _, sample = heapq.heappop(ends)
             if segment := next(sources[sample].segments, None):
                 last_key, size, read_into = segment
-                read_into(data[starts[sample] :][:size])
-                open_cursor(data, starts[sample], cursors[0, sample])
+                read_into(window.data[offsets[sample] :][:size])
+                open_cursor(window.data, offsets[sample], window.cursors[0, sample])
                 heapq.heappush(ends, (last_key + 1, sample))
-        if low == keys.start and low:
-            advance(low - 1, low, 1 << 62)  # passes over the entries before the range
+        if low == keys.start and low:  # pass over the entries before the range
+            _read_window(window._replace(min_count=1 << 62), low)
         high = min(ends[0][0], keys.stop) if ends else keys.stop
-        advance(low, high, min_count)
+        used = _sweep((low, high), window, groups, layouts, used, totals)
         low = high
-    if interrupted.is_set():
-        raise KeyboardInterrupt
     if used:
-        _add_block(block, weighed, used, tables, *measures, sums)
-    return sums
-
-
-class _Window(NamedTuple):
-    """Scratch arrays. Entries count from 1, so that 0 ends a chain."""
-
-    keys: Array
-    counts: Array
-    numbers: Array  # five rows of small integers, by entry
-    values: Array  # two operands an entry
-    heads: Array  # the last entry in each slot
-
-    @classmethod
-    def holding(cls, entries: int) -> "_Window":
-        room = 2 * entries + 24  # not a power of two, which would align the rows in the cache
-        return cls(
-            np.empty(room, np.uint64),
-            np.empty(room, np.int64),
-            np.zeros((5, room), np.uint32),
-            np.empty(2 * room),
-            np.empty(2 * _SLOTS_AN_ENTRY * entries, np.uint32),
-        )
+        add_block(block, used, totals)
+    return totals.sums
 
 
 @kernel
 def _sweep(
-    data: Array,
-    cursors: Array,
-    min_count: int,
-    low: int,
-    high: int,
-    width: int,
-    keys: Array,
-    counts: Array,
-    numbers: Array,
-    values: Array,
-    heads: Array,
-    crowd: int,
-    block: Array,
-    weighed: Array,
+    span: tuple[int, int],
+    window: _Window,
+    groups: _Groups,
+    layouts: tuple[Block, Stairs],
     used: int,
-    tables: Array,
-    forms: Array,
-    weightings: Array,
-    factors: Array,
-    units: Array,
-    sums: Array,
+    totals: Totals,
 ) -> int:
-    """Sweep the keys from `low` up to `high`. Returns the columns of `block` now in use."""
-    owners, links, followers = numbers[0], numbers[1], numbers[2]
-    spare, other_spare = numbers[3], numbers[4]
-    shift, step = 0, width
-    while width >> shift >= len(heads):
-        shift += 1
+    """Sweep the keys from span[0] up to span[1]. Returns the columns of the block now in use."""
+    (low, high), (block, stairs), step = span, layouts, window.width
     while low < high:
         stop = min(low + step, high)
-        size = _read_window(data, cursors, stop, min_count, keys, counts, owners)
-        if size == len(keys):  # far more than expected
-            _copy(cursors[1], cursors[0])
+        size = _read_window(window, stop)
+        if size == len(window.keys):  # far more than expected
+            _copy(window.cursors[1], window.cursors[0])
             step = (step + 1) // 2
             continue
-        slots = heads[: ((stop - low) >> shift) + 1]
-        chained = followers[: _chain(keys, size, low, shift, slots, links, followers)]
-        low, step = stop, step + min(step, width - step)
-        spare[:size] = other_spare[:size] = 0
-        first, used = _move_crowds(
-            chained, links, owners, counts, spare, other_spare, crowd, block, used
-        )
-        if used >= _COLUMNS:
-            _add_block(block, weighed, used, tables, forms, weightings, factors, units, sums)
+        low, step = stop, step + min(step, window.width - step)
+        _group(window.keys, size, groups)
+        used = _fill_block(window, groups, block.counts, used)
+        if used >= BLOCK_COLUMNS - 1:
+            add_block(block, used, totals)
             used = 0
-        chained = chained[first:]
-        for m in range(len(forms)):
-            _weigh_chains(
-                forms[m],
-                weightings[m],
-                tables[m],
-                factors[m],
-                units[m],
-                chained,
-                links,
-                owners,
-                counts,
-                values,
-            )
-            _add_chains(forms[m], chained, spare, other_spare, links, owners, values, sums[m])
+        if groups.crowd > 2:
+            add_stairs(stairs, _fill_stairs(window, groups, stairs), totals)
     return used
 
 
@@ -197,180 +167,85 @@ def _copy(source: Array, target: Array) -> None:
 
 
 @kernel
-def _read_window(
-    data: Array,
-    cursors: Array,
-    stop: int,
-    min_count: int,
-    keys: Array,
-    counts: Array,
-    owners: Array,
-) -> int:
-    """Read every sample's entries below `stop`. cursors[1] keeps where they began."""
+def _read_window(window: _Window, stop: int) -> int:
+    """Read every sample's entries below `stop`, while there is room. Returns their number."""
+    _, min_count, data, cursors, starts, keys, counts = window
     _copy(cursors[0], cursors[1])
-    size = 1
+    size = 0
     for sample in range(cursors.shape[1]):
-        first = size
         size = read_entries(data, cursors[0, sample], stop, min_count, keys, counts, size)
-        for entry in range(u64(first), u64(size)):
-            owners[entry] = sample
+        starts[sample + 1] = size
+        prefetch_entries(data, cursors[0, sample])
     return size
 
 
 @kernel
-def _chain(
-    keys: Array, size: int, low: int, shift: int, heads: Array, links: Array, followers: Array
-) -> int:
-    """Link each entry to the one before it with the same key. List and count those with a link."""
-    for slot in range(len(heads)):
-        heads[slot] = 0
-    count = 0
-    for entry in range(u64(1), u64(size)):
-        slot = (keys[entry] - u64(low)) >> u64(shift)
-        link = links[entry] = heads[slot]
-        heads[slot] = followers[u64(count)] = entry
-        count += link != 0
-    # Backwards, since a search runs through links that are not yet narrowed from slot to key.
-    for i in range(count - 1, -1, -1):
-        follower = followers[u64(i)]
-        link = links[follower]
-        while link and keys[link] != keys[follower]:
-            link = links[link]
-        links[follower] = link
-    kept = 0
-    for i in range(count):
-        follower = followers[u64(kept)] = followers[i]
-        kept += links[follower] != 0
-    return kept
+def _group(keys: Array, size: int, groups: _Groups) -> None:
+    """Give each entry its group, and each group its size.
 
-
-@kernel
-def _move_crowds(
-    followers: Array,
-    links: Array,
-    owners: Array,
-    counts: Array,
-    ranks: Array,
-    columns: Array,
-    crowd: int,
-    block: Array,
-    used: int,
-) -> tuple[int, int]:
-    """Move each chain of `crowd` or more entries into a column of `block`.
-
-    The other followers close up at the end. Returns where they begin, and the columns in use.
-    To spare a branch, they are written too, to column 0. `ranks` and `columns` start as zeros.
+    Entries write their numbers into a hash table, and join whichever stays in their slot. Those
+    that find another key there try again with another hash. So no branch depends on a key.
     """
-    first = len(followers)
-    for i in range(len(followers)):
-        ranks[followers[i]] = ranks[links[followers[i]]] + 1
-    for i in range(len(followers) - 1, -1, -1):
-        entry = followers[u64(i)]
-        link = links[entry]
-        new = i64((columns[entry] == 0) & (ranks[entry] + 1 >= crowd))
-        used += new
-        column = columns[link] = columns[entry] | u32(used & -new)
-        block[owners[entry], column], block[owners[link], column] = counts[entry], counts[link]
-        followers[u64(first - 1)] = entry
-        first -= column == 0
-    return first, used
-
-
-@kernel
-def _weigh_chains(
-    form: int,
-    weighting: int,
-    table: Array,
-    factors: Array,
-    units: Array,
-    followers: Array,
-    links: Array,
-    owners: Array,
-    counts: Array,
-    values: Array,
-) -> None:
-    for i in range(len(followers)):
-        for entry in (followers[i], links[followers[i]]):
-            weight, owner = tabled_weight(table, weighting, counts[entry]), owners[entry]
-            place = u64(2) * entry
-            values[place], values[place + u64(1)] = operands(
-                form, weight, factors[owner], units[owner]
-            )
-
-
-@kernel
-def _add_chains(
-    form: int,
-    followers: Array,
-    lefts: Array,
-    rights: Array,
-    links: Array,
-    owners: Array,
-    values: Array,
-    sums: Array,
-) -> None:
-    """All chains move one link a round. A loop for each chain would be mispredicted at its end."""
-    count, one = len(followers), u64(1)
-    for i in range(count):
-        lefts[i], rights[i] = followers[i], links[followers[i]]
+    _, of_entries, sizes, _, slots, waiting = groups
+    shift, multiplier, count = u64(64 - trailing_zeros(u64(len(slots)))), u64(_SPREADER), size
+    for entry in range(size):
+        waiting[entry], sizes[entry] = entry, 0
     while count:
-        kept = 0
         for i in range(count):
-            left, right = lefts[i], rights[i]
-            row = u64(owners[left])
-            pair = (row * (row - one) >> one) + u64(owners[right])
-            a, b = u64(2) * left, u64(2) * right
-            sums[pair] += term(form, values[a], values[a + one], values[b], values[b + one])
-            link = links[right]
-            lefts[u64(kept)], rights[u64(kept)] = left, link
-            kept += link != 0
-        count = kept
-
-
-@inline
-def _row_sum(form: int, weighed: Array, i: int, j: int, columns: int) -> int:
-    total, a, b = 0, u64(i), u64(j)
-    for column in range(columns):
-        x, x_extra = weighed[0, a, column], weighed[1, a, column]
-        total += term(form, x, x_extra, weighed[0, b, column], weighed[1, b, column])
-    return total
+            entry = waiting[i]
+            slots[keys[entry] * multiplier >> shift] = entry
+        clashes = 0
+        for i in range(count):
+            entry = waiting[u64(clashes)] = waiting[i]
+            key = keys[entry]
+            group = of_entries[entry] = slots[key * multiplier >> shift]
+            clashes += keys[group] != key
+        count, multiplier = clashes, multiplier * u64(_SPREADER)
+    for entry in range(size):
+        sizes[of_entries[entry]] += 1
 
 
 @kernel
-def _add_block(
-    block: Array,
-    weighed: Array,
-    used: int,
-    tables: Array,
-    forms: Array,
-    weightings: Array,
-    factors: Array,
-    units: Array,
-    sums: Array,
-) -> None:
-    """Add the terms of a block of counts, with a row for each sample, and clear it."""
-    samples, columns = len(block), (used + _LANES) & -_LANES
-    block[:, 0] = 0
-    for m in range(len(forms)):
-        form, table = forms[m], tables[m]
-        for row in range(samples):
-            for column in range(columns):
-                weighed[0, row, column] = tabled_weight(table, weightings[m], block[row, column])
-            factor, unit = factors[m, row], units[m, row]
-            for column in range(columns):
-                value, extra = operands(form, weighed[0, row, column], factor, unit)
-                weighed[0, row, column], weighed[1, row, column] = value, extra
-        for first in range(0, samples, _TILE_ROWS):
-            for i in range(first + 1, samples):
-                for j in range(first, min(first + _TILE_ROWS, i)):
-                    # A constant form gives each its own vectorised loop.
-                    if form == PRODUCT:
-                        total = _row_sum(i64(PRODUCT), weighed, i, j, columns)
-                    elif form == MINIMUM:
-                        total = _row_sum(i64(MINIMUM), weighed, i, j, columns)
-                    else:
-                        total = _row_sum(form, weighed, i, j, columns)
-                    sums[m, i * (i - 1) // 2 + j] += total
-    for row in range(samples):
-        for column in range(columns):
-            block[row, column] = 0
+def _fill_block(window: _Window, groups: _Groups, block: Array, used: int) -> int:
+    """Give each crowded group a column of the block's counts. Returns the columns in use."""
+    (crowd, of_entries, sizes, places, _, _), counts, before = groups, window.counts, used
+    for group in range(window.starts[-1]):
+        is_crowded = (crowd - 1 - i64(sizes[group])) >> 63  # a mask
+        used -= is_crowded
+        places[group] = used & is_crowded
+    for sample in range(len(block) if used > before else 0):
+        for entry in range(u64(window.starts[sample]), u64(window.starts[sample + 1])):
+            block[sample, u64(places[of_entries[entry]])] = counts[entry]
+    return used
+
+
+@kernel
+def _fill_stairs(window: _Window, groups: _Groups, stairs: Stairs) -> int:
+    """Give each other shared group a column of the stairs. Returns their rows."""
+    (crowd, of_entries, sizes, places, _, shared), starts = groups, stairs.starts
+    count = 0
+    for group in range(window.starts[-1]):
+        shared[u64(count)], places[group] = group, _NOWHERE
+        count += u64(i64(sizes[group]) - 2) < u64(crowd - 2)
+    columns = np.zeros(crowd, np.int64)  # the groups of each size, and then the next one's column
+    for i in range(count):
+        columns[sizes[shared[i]]] += 1
+    rows = larger = 0
+    for size in range(crowd - 1, 0, -1):
+        columns[size], larger = larger, larger + columns[size]
+        starts[size], rows = larger, rows + (larger > 0)
+    starts[0] = 1
+    for row in range(rows):
+        starts[row + 1] += starts[row]
+    for i in range(count):
+        group = shared[i]
+        places[group] = columns[sizes[group]]
+        columns[sizes[group]] += 1
+    # Backwards, so that a group's size counts down through its rows.
+    for sample in range(len(window.starts) - 2, -1, -1):
+        for entry in range(u64(window.starts[sample]), u64(window.starts[sample + 1])):
+            group = of_entries[entry]
+            sizes[group] -= 1
+            place = u64(max(starts[sizes[group]] + places[group], 0))
+            stairs.owners[place], stairs.counts[place] = sample, window.counts[entry]
+    return rows

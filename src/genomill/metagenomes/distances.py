@@ -9,7 +9,7 @@ import numpy as np
 from genomill.compute.arrays import Array
 from genomill.config.metagenomes import Distance, MetagenomeSettings, Weighting
 from genomill.kmers import terms
-from genomill.kmers.sweeping import Measures
+from genomill.kmers.pairs import Measures
 
 _WEIGHTINGS = {"boolean": terms.BOOLEAN, "natural": terms.NATURAL, "logarithmic": terms.LOGARITHMIC}
 _FORMS = {

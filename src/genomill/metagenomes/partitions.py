@@ -11,7 +11,8 @@ from genomill.compute.arrays import Array
 from genomill.compute.threads import even_ranges, map_ranges
 from genomill.config.metagenomes import MetagenomeSettings
 from genomill.digests import digest_of
-from genomill.kmers.sweeping import Measures, sweep, sweep_bytes
+from genomill.kmers.pairs import Measures
+from genomill.kmers.sweeping import sweep, sweep_bytes
 from genomill.kmers.terms import ENTROPY
 from genomill.metagenomes.counts import Summary, source_of
 from genomill.metagenomes.preparation import INTERPRETER_MB
