@@ -1,4 +1,5 @@
 import gzip
+import resource
 import sys
 import tempfile
 from collections import Counter
@@ -92,17 +93,50 @@ def test_spilling_changes_nothing_and_leaves_nothing(tmp_path, monkeypatch, k, t
     reads = [write_fastq(tmp_path / "reads.fq.gz", codes)]
     whole = count(tmp_path / "whole.h5", reads, k, 600, threads)
     written = []
-    monkeypatch.setattr(counting, "_MOST_MERGED", 3)
+    monkeypatch.setattr(counting, "_MOST_MERGED", 2)
+    monkeypatch.setattr(counting, "SCRATCH_MB", 1e-3)  # or the budget would allow one thread
     monkeypatch.setattr(
         counting, "write_counts", lambda *a: (written.append(a[0]), write_counts(*a))
     )
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "tmp"))
     (tmp_path / "tmp").mkdir()
-    spilled = count(tmp_path / "spilled.h5", reads, k, memory_mb=0)
+    spilled = count(tmp_path / "spilled.h5", reads, k, 0.01, threads)
     assert sum(path.is_relative_to(tmp_path / "tmp") for path in written) > 9
     assert not list((tmp_path / "tmp").iterdir())
     assert as_table(read_counts(spilled)) == as_table(read_counts(whole))
     assert read_summary(spilled).totals.tolist() == read_summary(whole).totals.tolist()
+
+
+def test_a_full_temporary_folder_is_named_with_the_cure(tmp_path):
+    read = as_text(random_genome(np.random.default_rng(5), 300_000)[None])
+    reads = write_fasta(tmp_path / "reads.fa", read)
+    count(tmp_path / "compiled.h5", [reads], 21)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"set \$TMPDIR to a larger disk.*genomill-counts-"):
+            count(tmp_path / "counts.h5", [reads], 21, memory_mb=0)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not (tmp_path / "counts.h5").exists()
+
+
+@pytest.mark.parametrize(
+    ("sizes", "threads", "expected"),
+    [
+        ([10] * 8, 2, [(8, 2)]),
+        ([10] * 3, 2, [(2, 2), (1, 1)]),
+        ([1, 1, 40, 1, 1], 2, [(1, 1), (4, 2)]),
+        ([40] * 5, 4, [(2, 2), (2, 2), (1, 1)]),  # four at once would spill
+        ([90] * 4, 2, [(4, 2)]),
+        ([0, 0], 1, [(2, 1)]),
+    ],
+)
+def test_a_sample_that_is_deep_or_last_gets_more_threads(sizes, threads, expected):
+    parts = [Part((InputFile(f"{n}.fa", size, 1),), None) for n, size in enumerate(sizes)]
+    waves = list(counting._waves(parts, threads, room=100))
+    assert [(len(wave), at_once) for wave, at_once in waves] == expected
+    assert [part.bases for wave, _ in waves for part in wave] == sorted(sizes, reverse=True)
 
 
 def test_memory_stays_within_the_budget(tmp_path):
@@ -133,10 +167,11 @@ def test_a_segment_unpacks_to_what_was_packed(table):
 
 
 @settings(max_examples=50)
-@given(st.lists(count_tables, min_size=1, max_size=5), st.integers(1, 4))
-def test_merging_adds_up_streams_however_they_are_chunked(tables, chunks):
+@given(st.lists(count_tables, min_size=1, max_size=5), st.integers(1, 4), st.integers(1, 4))
+def test_merging_adds_up_streams_however_they_are_chunked(tables, chunks, threads):
     streams = [
         zip(*(np.array_split(array, chunks) for array in arrays(table)), strict=True)
         for table in tables
     ]
-    assert as_table(merge_counts(streams)) == sorted(sum(map(Counter, tables), Counter()).items())
+    expected = sorted(sum(map(Counter, tables), Counter()).items())
+    assert as_table(merge_counts(streams, threads)) == expected

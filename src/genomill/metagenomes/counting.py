@@ -2,7 +2,8 @@
 
 import tempfile
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -14,15 +15,15 @@ from genomill.compute.arrays import Array
 from genomill.compute.threads import thread_map
 from genomill.io.ahead import open_ahead
 from genomill.io.compressed import DamagedFileError
-from genomill.io.discovery import InputFile
+from genomill.io.discovery import FASTA_SUFFIXES, InputFile, has_suffix, without_suffixes
 from genomill.io.reads import read_blocks
-from genomill.kmers.counting import BaseStream, KmerCounter
+from genomill.kmers.counting import BaseStream, KmerCounter, bytes_a_kmer
 from genomill.kmers.merging import Counts, merge_counts
 from genomill.metagenomes.counts import read_counts, read_summary, write_counts
 from genomill.steps.progress import counting
 
 SCRATCH_MB = 150  # what one thread needs for reading, sorting and merging
-_MOST_MERGED = 16  # files at a time
+_MOST_MERGED = 16  # files at a time, for each thread
 
 
 class Part(NamedTuple):
@@ -30,6 +31,16 @@ class Part(NamedTuple):
 
     files: tuple[InputFile, ...]
     target: Path
+
+    @property
+    def bases(self) -> float:
+        """A guess from the files' sizes."""
+        return sum(
+            file.size
+            * (4 if without_suffixes(file.path, ()) != file.path else 1)
+            * (1 if has_suffix(file.path, FASTA_SUFFIXES) else 0.45)
+            for file in self.files
+        )
 
 
 def checksum_files(files: Sequence[InputFile], threads: int = 1) -> list[str]:
@@ -52,8 +63,44 @@ def checksum_files(files: Sequence[InputFile], threads: int = 1) -> list[str]:
 def count_parts(parts: Sequence[Part], k: int, memory_mb: int, threads: int = 1) -> list[str]:
     """Count each part. Returns a message for each damaged one, so that the others are kept."""
     threads = max(min(threads, memory_mb // (2 * SCRATCH_MB)), 1)
-    at_once = min(threads, len(parts))
-    counter_bytes = int(0.95e6 * max(memory_mb - threads * SCRATCH_MB, 0) / at_once)
+    pool_bytes = int(0.95e6 * max(memory_mb - threads * SCRATCH_MB, 0))
+    messages = (
+        message
+        for wave, at_once in _waves(parts, threads, pool_bytes // bytes_a_kmer(k))
+        for message in _count_wave(wave, k, pool_bytes // at_once, at_once, threads // at_once)
+    )
+    return list(filter(None, counting(messages, len(parts), "counted")))
+
+
+def merge_parts(sources: Sequence[Path], target: Path, threads: int = 1) -> None:
+    """Add up the counts of a sample whose files were counted apart."""
+    totals = np.sum([read_summary(source).totals for source in sources], axis=0)
+    with _temporary_runs(threads) as runs:
+        runs.paths += sources
+        runs.write_sum(target, totals)
+
+
+def _waves(parts: Sequence[Part], threads: int, room: int) -> Iterator[tuple[list[Part], int]]:
+    """The parts from the largest down, and how many to count at once, in `room` for k-mers.
+
+    One thread each is the quickest, but a part that would keep the others waiting gets more.
+    Parts that spill take turns, lest they fill the temporary folder; two at once, at least, so
+    that one is counted while the other is written.
+    """
+    rest = sorted(parts, key=lambda part: part.bases, reverse=True)
+    while rest:
+        sizes = [part.bases + 1 for part in rest]
+        at_once = min(threads, round(sum(sizes) / sizes[0]))
+        if sizes[0] * at_once > room:
+            at_once = min(at_once, max(threads // 2, 2))
+        taken = at_once if at_once < threads else len(rest) - len(rest) % threads
+        yield rest[:taken], at_once
+        del rest[:taken]
+
+
+def _count_wave(
+    parts: Sequence[Part], k: int, counter_bytes: int, at_once: int, threads_each: int
+) -> Iterator[str | None]:
     own = threading.local()
 
     def count(part: Part) -> str | None:
@@ -62,50 +109,60 @@ def count_parts(parts: Sequence[Part], k: int, memory_mb: int, threads: int = 1)
         if not hasattr(own, "counter"):  # memory that is used again costs no page faults
             own.counter = KmerCounter(k, counter_bytes)
         try:
-            _count_part(part, k, own.counter, threads // at_once)
+            _count_part(part, k, own.counter, threads_each)
         except DamagedFileError as damage:
             own.counter.clear()
             return str(damage)
         return None
 
-    return list(filter(None, counting(thread_map(count, parts, at_once), len(parts), "counted")))
-
-
-def merge_parts(sources: Sequence[Path], target: Path, threads: int = 1) -> None:
-    """Add up the counts of a sample whose files were counted apart."""
-    totals = np.sum([read_summary(source).totals for source in sources], axis=0)
-    with tempfile.TemporaryDirectory(prefix="genomill-counts-") as folder:
-        _merge(list(sources), target, totals, Path(folder))
+    return thread_map(count, parts, at_once)
 
 
 def _count_part(part: Part, k: int, counter: KmerCounter, threads: int) -> None:
     bases = BaseStream(k)
-    with tempfile.TemporaryDirectory(prefix="genomill-counts-") as folder:
-        spilled: list[Path] = []
-
-        def spill() -> None:
-            spilled.append(Path(folder, f"spilled{len(spilled)}.h5"))
-            write_counts(spilled[-1], counter.drain(threads), bases.totals)
-
+    with _temporary_runs(threads) as runs:
         for file in part.files:
             for block in read_blocks(file.path, opener=partial(open_ahead, threads=threads)):
                 for codes in bases.pieces(block):
                     if not counter.has_room(codes):
-                        spill()
+                        runs.add(counter.drain(threads))
                     counter.add(codes)
             file.check_unchanged()
-        _merge(spilled, part.target, bases.totals, Path(folder), counter.drain(threads))
+        runs.write_sum(part.target, bases.totals, counter.drain(threads))
 
 
-def _merge(
-    sources: list[Path], target: Path, totals: Array, folder: Path, *more: Iterable[Counts]
-) -> None:
-    """Write the sum of `sources` and `more`. Sources in the temporary `folder` may be deleted."""
-    while len(sources) > _MOST_MERGED:
-        some, merged = sources[:_MOST_MERGED], folder / f"merged{len(sources)}.h5"
-        write_counts(merged, merge_counts([*map(read_counts, some)]), totals)
-        sources = [*sources[_MOST_MERGED:], merged]
-        for source in some:
-            if source.parent == folder:
-                source.unlink()
-    write_counts(target, merge_counts([*map(read_counts, sources), *more]), totals)
+class _Runs:
+    """Files of counts that wait to be added up. Those in `folder` are its own."""
+
+    def __init__(self, folder: Path, threads: int) -> None:
+        self.paths: list[Path] = []
+        self._folder, self._threads, self._written = folder, threads, 0
+
+    def add(self, chunks: Iterable[Counts]) -> None:
+        self._written += 1
+        write_counts(path := self._folder / f"{self._written}.h5", chunks, np.zeros(4, np.int64))
+        self.paths.append(path)
+
+    def write_sum(self, target: Path, totals: Array, *more: Iterable[Counts]) -> None:
+        most = _MOST_MERGED * self._threads
+        while (excess := len(self.paths) - most) > 0:
+            some = self.paths[: min(excess + 1, most)]
+            del self.paths[: len(some)]
+            self.add(merge_counts([*map(read_counts, some)], self._threads))
+            for path in some:
+                if path.parent == self._folder:
+                    path.unlink()
+        streams = [*map(read_counts, self.paths), *more]
+        write_counts(target, merge_counts(streams, self._threads), totals)
+
+
+@contextmanager
+def _temporary_runs(threads: int) -> Iterator[_Runs]:
+    with tempfile.TemporaryDirectory(prefix="genomill-counts-") as folder:
+        try:
+            yield _Runs(Path(folder), threads)
+        except OSError as error:
+            if str(error.filename).startswith(folder):
+                cure = "deep samples need up to 6 bytes a base here; set $TMPDIR to a larger disk"
+                raise OSError(error.errno, f"{error.strerror}; {cure}", error.filename) from error
+            raise

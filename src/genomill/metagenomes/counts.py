@@ -38,7 +38,7 @@ def counts_path(store: Path, k: int, checksum: str) -> Path:
 
 def write_counts(path: Path, chunks: Iterable[Counts], totals: Array) -> None:
     """Store an ascending stream of counts."""
-    small = np.zeros((4, _SMALL_COUNTS), np.int64)
+    small = np.zeros((_SMALL_COUNTS, 8), np.int64)
     spectrum: Counter[int] = Counter()
     last_keys: list[int] = []
     with create_hdf5(path) as file:
@@ -52,7 +52,7 @@ def write_counts(path: Path, chunks: Iterable[Counts], totals: Array) -> None:
                 spectrum.update(counts[counts >= _SMALL_COUNTS].tolist())
         writer.finish()
         file.move("index", "segments")  # it is freed whole, unlike a shard
-        kmers = small.sum(axis=0)
+        kmers = small.sum(axis=1)
         rows = [(count, kmers[count]) for count in np.flatnonzero(kmers) if count]
         arrays = {
             "totals": totals,
@@ -94,9 +94,9 @@ def source_of(path: Path, keys: range) -> Source:
 def _tally(counts: Array, small: Array) -> int:
     """Add the small counts to a histogram, and return how many others there are.
 
-    Its four rows take turns, since most counts are 1 and would wait for each other.
+    Its eight columns take turns, since most counts are 1 and would wait for each other.
     """
-    small[:, 0] = 0
+    small[0] = 0
     for i in range(len(counts)):
-        small[i & 3, u64(counts[i] if counts[i] < _SMALL_COUNTS else 0)] += 1
-    return int(small[0, 0] + small[1, 0] + small[2, 0] + small[3, 0])
+        small[u64(counts[i] if counts[i] < _SMALL_COUNTS else 0), i & 7] += 1
+    return int(small[0].sum())

@@ -11,7 +11,7 @@ from genomill.compute.threads import even_ranges
 from genomill.config.metagenomes import MetagenomeSettings
 from genomill.digests import digest_of
 from genomill.errors import GenomillError, counted
-from genomill.io.discovery import FASTA_SUFFIXES, InputFile, has_suffix, without_suffixes
+from genomill.io.discovery import InputFile
 from genomill.kmers.counting import bytes_a_kmer
 from genomill.metagenomes.counting import (
     SCRATCH_MB,
@@ -32,6 +32,7 @@ _KIND = "reads"
 _SECONDS_A_BYTE_SUMMED = 5e-10
 _SECONDS_A_BASE, _SECONDS_A_FILE = 1.2e-8, 0.005
 _LEAST_SECONDS_TO_SPLIT = 20  # parts must be written, read and merged
+_MERGING_THREADS = 2  # one merges and one writes
 
 
 def prepare(
@@ -62,7 +63,8 @@ def prepare(
         targets = [unfinished / f"{checksum(files)}.k{settings.k}.h5" for files in pieces]
         parts += map(Part, pieces, targets)
         call = partial(merge_parts, targets, whole.target)
-        merges.append(Job("merge_counts", call, _seconds(whole), SCRATCH_MB))
+        threads = min(context.job_threads, _MERGING_THREADS)
+        merges.append(Job("merge_counts", call, _seconds(whole), threads * SCRATCH_MB, threads))
     due = {part.target: part for part in parts if not _is_stored(part.target)}
     batches = yield from run_jobs(_counting_jobs(due, settings, context))
     if damaged := sorted({f"  {message}" for batch in batches for message in batch}):
@@ -95,17 +97,8 @@ def _is_stored(path: Path) -> bool:
     return False
 
 
-def _estimated_bases(part: Part) -> float:
-    return sum(
-        file.size
-        * (4 if without_suffixes(file.path, ()) != file.path else 1)
-        * (1 if has_suffix(file.path, FASTA_SUFFIXES) else 0.45)
-        for file in part.files
-    )
-
-
 def _seconds(part: Part) -> float:
-    return _estimated_bases(part) * _SECONDS_A_BASE + len(part.files) * _SECONDS_A_FILE
+    return part.bases * _SECONDS_A_BASE + len(part.files) * _SECONDS_A_FILE
 
 
 def _longest_part(seconds: float, context: Context) -> float:
@@ -121,7 +114,7 @@ def _counting_jobs(
     for batch in context.batches([*map(_seconds, parts)]):
         some = sorted(parts[batch.start : batch.stop], key=_seconds, reverse=True)
         # Twice the estimate. A job keeps to what it asks for, and spills if that proves too little.
-        counter_mb = 50 + int(2e-6 * _estimated_bases(some[0]) * bytes_a_kmer(settings.k))
+        counter_mb = 50 + int(2e-6 * some[0].bases * bytes_a_kmer(settings.k))
         wanted_mb = 2 * threads * SCRATCH_MB + min(threads, len(some)) * counter_mb
         memory_mb = min(wanted_mb, settings.memory_mb - INTERPRETER_MB)
         call = partial(count_parts, some, settings.k, memory_mb)
