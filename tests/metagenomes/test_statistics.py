@@ -94,12 +94,20 @@ def test_permutations_that_repeat_the_groups_count_as_ties():
         ("abc", "no group has two"),
         (["Gut", "gut", "gut"], "may be one group"),
         (["1.5", None, None], "same value"),
+        (["6.5", "#DIV/0!", "7.1"], "'#DIV/0!' is not a number"),
+        (["900", "45,000", "7"], "'45,000' could be a decimal or thousands"),
     ],
 )
 def test_a_column_that_cannot_be_tested_says_why(cells, note):
     found = permanova(1 - np.eye(3), column_of(cells))
     assert found.p_value is None
     assert note in found.note
+
+
+@pytest.mark.parametrize("cells", [["0", "5", "control"] * 2, ["2020-01-05", "2020-02-07"] * 3])
+def test_doses_beside_a_control_and_dates_name_groups(cells):
+    found = permanova(1 - np.eye(6), column_of(cells))
+    assert (found.treated_as, found.groups, found.note) == ("groups", len(set(cells)), None)
 
 
 def test_the_network_keeps_linked_samples_together():

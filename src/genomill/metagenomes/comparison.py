@@ -1,5 +1,6 @@
 """A whole comparison, from samples to distances."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -50,6 +51,11 @@ class Comparison:
             lines.append(f"Distances are NA for {counted(len(empty), 'sample')}: {some_of(empty)}.")
         if len(self.compared) < 2:
             return [*lines, "A comparison needs two samples with k-mers."]
+        names_of = defaultdict(list)
+        for name, row in zip(self.names, self.compared, strict=True):
+            names_of[self.stored[row]].append(name)
+        if copies := [" = ".join(names) for names in names_of.values() if names[1:]]:
+            lines.append(f"Samples with identical files: {some_of(copies)}.")
         depths = [self.metrics[row]["total_kmers"] for row in self.compared]
         if max(depths) > _UNEQUAL_DEPTH * min(depths):
             deep, shallow = (self.names[depths.index(pick(depths))] for pick in (max, min))

@@ -3,20 +3,19 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from genomill.compute.arrays import Array
 from genomill.compute.jit import kernel
-from genomill.errors import GenomillError
-from genomill.io.tables import Table
+from genomill.io.numbers import column_numbers
 from genomill.metagenomes.samples import Sample
 
 PERMUTATIONS = 999
 _MOST_NUMBERED_GROUPS = 10
 _AT_A_TIME = 64
+_MARKS = str.maketrans("", "", ".,")
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,7 @@ class Column:
     name: str
     cells: list[str | None]
     numbers: Array | None
+    doubt: str | None = None  # why it is no measurement, though it looks like one
 
 
 class Permanova(NamedTuple):
@@ -46,16 +46,24 @@ def columns_of(samples: Sequence[Sample]) -> list[Column]:
 
 def _column(name: str, cells: list[str | None]) -> Column:
     """A column of numbers is a measurement unless its few values look like the names of groups."""
-    table = Table(Path(), [name], [[cell or ""] for cell in cells], [0] * len(cells))
+    texts, read = [cell or "" for cell in cells], list[float | None]()
     try:
-        numbers = np.array(table.numbers(0), float)
-    except GenomillError:
+        read.extend(column_numbers(texts))
+    except ValueError as reason:
+        numerals = [text for text in texts if text.strip("+-").translate(_MARKS).isdigit()]
+        if 2 * len(numerals) >= sum(map(bool, texts)) and _is_measurement(numerals):
+            return Column(name, cells, None, f"{texts[len(read)]!r} {reason}")
         return Column(name, cells, None)
+    numbers = np.array(read, float)
     known = np.isfinite(numbers)
-    if len(np.unique(numbers[known])) <= min(_MOST_NUMBERED_GROUPS, known.sum() / 2):
+    if not _is_measurement(numbers[known].tolist()):
         return Column(name, cells, None)
     numbers[~known] = np.nan
     return Column(name, [c if ok else None for c, ok in zip(cells, known, strict=True)], numbers)
+
+
+def _is_measurement(values: Sequence[object]) -> bool:
+    return len(set(values)) > min(_MOST_NUMBERED_GROUPS, len(values) / 2)
 
 
 def _doubtful_spellings(labels: Sequence[str]) -> str | None:
@@ -71,6 +79,8 @@ def permanova(distances: Array, column: Column) -> Permanova:
     """One-way PERMANOVA on the samples that have a value; for a measurement, one linear term."""
     rows = np.flatnonzero([cell is not None for cell in column.cells])
     count, measured = len(rows), column.numbers is not None
+    if column.doubt:
+        return Permanova(column.name, "numbers", count, None, note=column.doubt)
     if column.numbers is None:
         cells = [column.cells[row] for row in rows]
         labels, groups, sizes = np.unique(
