@@ -1,6 +1,8 @@
 """Stream FASTQ and FASTA files of any size as blocks of validated records."""
 
 import codecs
+import math
+import os
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -17,6 +19,7 @@ from genomill.io.compressed import DamagedFileError, open_input
 
 BUFFER_BYTES = 1 << 19  # a block stays in the second-level cache
 MAX_RECORD_BYTES = 1 << 30
+MAX_EXPANSION = 5000  # of a compressed file, past its first 256 MiB; gzip cannot exceed 1,032
 
 _PADDING = 2 * VECTOR_BYTES
 _LF, _CR, _PLUS, _FASTA, _FASTQ = b"\n\r+>@"
@@ -72,9 +75,12 @@ def read_blocks(
     The format is told from the content. The buffer grows to hold the longest record.
     """
     records = 0
+    most_bytes = (
+        256 * 2**20 + MAX_EXPANSION * os.path.getsize(path) if os.path.isfile(path) else math.inf
+    )
     try:
         with opener(path) as stream:
-            for block in _blocks(stream, buffer_bytes, max_record_bytes):
+            for block in _blocks(stream, buffer_bytes, max_record_bytes, most_bytes):
                 records += len(block)
                 yield block
     except _MalformedError as error:
@@ -88,7 +94,9 @@ class _MalformedError(Exception):
     """What is wrong with the record after the last one yielded."""
 
 
-def _blocks(stream: BufferedIOBase, capacity: int, max_record_bytes: int) -> Iterator[ReadBlock]:
+def _blocks(
+    stream: BufferedIOBase, capacity: int, max_record_bytes: int, most_bytes: float
+) -> Iterator[ReadBlock]:
     head = stream.read(len(codecs.BOM_UTF8)).removeprefix(codecs.BOM_UTF8)
     capacity = max(min(capacity, max_record_bytes), len(head) + 1)
     text = np.empty(capacity + _PADDING, np.uint8)
@@ -102,6 +110,10 @@ def _blocks(stream: BufferedIOBase, capacity: int, max_record_bytes: int) -> Ite
         while size < capacity and not at_end:
             added = stream.readinto(text[size : min(capacity, size + 8 * BUFFER_BYTES)].data)
             size, at_end = size + added, not added
+            if (most_bytes := most_bytes - added) < 0:
+                raise _MalformedError(
+                    f"the file expands over {MAX_EXPANSION:,}-fold, as no reads do"
+                )
         text[size : size + 2] = _LF, 0  # stops every scan
         position, status = 0, _FULL
         while status == _FULL:
