@@ -1,47 +1,36 @@
-"""Metagenome comparison beside Mash, KMC and Simka: python -m benchmarks.metagenomes."""
+"""Metagenome comparison: python -m benchmarks.metagenomes [PART...]."""
 
+import argparse
+import json
+import os
+import sys
 import time
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks import harness
 from benchmarks.harness import CORES, GENOMILL, Command, measure, verdict
-from genomill.genomes.simulate import mutate, random_genome
+from benchmarks.read_sets import SHAPES, community_samples, deep_samples, floods
+from benchmarks.startup import SNAKEMAKE
+from genomill.compute.arrays import Array
 from genomill.io.discovery import InputFile
+from genomill.kmers.sweeping import sweep
 from genomill.metagenomes.counting import Part, count_parts
-from genomill.metagenomes.simulate import shotgun_reads, write_fastq
+from genomill.metagenomes.counts import read_summary, source_of
+from genomill.metagenomes.distances import Measure, Scales
 
-SPEED_TARGETS = {"mash": 1, "kmc": 3, "simka": 4}
+SPEED_TARGETS = {"mash": 2, "kmc": 3, "simka": 4}
+IN_PYTHON = f"""
+import sys
+from genomill.catalog.database import Catalog
+from genomill.config.loading import validate_settings
+from genomill.metagenomes.pipeline import tasks
+from genomill.steps.context import Context
+from genomill.steps.jobs import run_here
 
-
-def community_samples(data: Path, samples: int, reads: int) -> list[Path]:
-    """Samples of one community: 60 genomes of 3 Mbp, with log-normal abundances that vary."""
-
-    def generate(folder: Path) -> None:
-        rng = np.random.default_rng(1)
-        genomes = [random_genome(rng, 3_000_000, rng.uniform(0.35, 0.65)) for _ in range(60)]
-        usual = rng.lognormal(0, 1, len(genomes))
-        for number in range(samples):
-            abundances = usual * rng.lognormal(0, 1, len(genomes))
-            codes = shotgun_reads(rng, genomes, abundances, reads)
-            write_fastq(folder / f"sample{number:02}.fastq.gz", codes, seed=number)
-
-    return sorted(harness.generated(data / f"reads-{samples}x{reads}", generate).glob("*.gz"))
-
-
-def floods(data: Path, reads: int) -> Path:
-    """Samples in which a few k-mers are nearly all: poly-A, and amplicons of 30 related genes."""
-
-    def generate(folder: Path) -> None:
-        rng = np.random.default_rng(2)
-        gene = random_genome(rng, 150)
-        genes = [mutate(rng, gene, 0.1) for _ in range(30)]
-        for name, sources in {"poly-a": [0 * gene], "amplicons": genes}.items():
-            codes = shotgun_reads(rng, sources, rng.lognormal(0, 2, len(sources)), reads)
-            write_fastq(folder / f"{name}.fastq.gz", codes)
-
-    return harness.generated(data / f"floods-{reads}", generate)
+settings = validate_settings(dict(metagenomes=dict(paths=sys.argv[1:])), "the benchmark")
+(task,) = tasks(Context(settings, Catalog(), cores={CORES}))
+run_here(task.steps("benchmark"), {CORES})
+"""
 
 
 def counting_seconds(file: Path) -> float:
@@ -57,6 +46,16 @@ def counting_seconds(file: Path) -> float:
 
 def genomill(files: list[Path]) -> Command:
     return [GENOMILL, "compare", *files, f"--cores={CORES}"]
+
+
+def snakemake(files: list[Path]) -> Command:
+    config = files[0].with_name("config.yaml")
+    config.write_text(json.dumps({"metagenomes": {"paths": list(map(str, files))}}))
+    return [*SNAKEMAKE, f"--cores={CORES}", "--configfile", config]
+
+
+def python(files: list[Path]) -> Command:
+    return [sys.executable, "-c", IN_PYTHON, *files]
 
 
 def mash(files: list[Path]) -> list[Command]:
@@ -75,32 +74,102 @@ def simka(files: list[Path]) -> list[Command]:
     return [["timeout", "1800", harness.peer("simka"), "-in", listing, *options]]
 
 
+def beside_peers(options: argparse.Namespace) -> None:
+    files = community_samples(options.data, 8, options.reads)
+    ours = measure("genomill compare", genomill(files), repeats=options.repeats)
+    for name in options.peers:
+        commands = {"mash": mash, "kmc": kmc, "simka": simka}[name](files)
+        # KMC and Simka take minutes, so once is enough.
+        peer = measure(name, *commands, repeats=options.repeats if name == "mash" else 1)
+        verdict(f"times as fast as {name}", peer.seconds / ours.seconds, least=SPEED_TARGETS[name])
+
+
+def flooded(options: argparse.Namespace) -> None:
+    shotgun = counting_seconds(community_samples(options.data, 8, options.reads)[0])
+    for file in sorted(floods(options.data, options.reads).glob("*.gz")):
+        verdict(f"{file.name} over shotgun reads", counting_seconds(file) / shotgun, most=1)
+
+
+def more_samples(options: argparse.Namespace) -> None:
+    files = community_samples(options.data, 40, options.reads // 4)
+    few, many = (
+        measure(f"{count} samples", genomill(files[:count]), repeats=options.repeats)
+        for count in (10, 40)
+    )
+    verdict("time for 40 samples over that for 10", many.seconds / few.seconds, most=4.4)
+
+
+def shapes(options: argparse.Namespace) -> None:
+    for name in options.shapes:
+        files = sorted(harness.generated(options.data / f"reads-{name}", SHAPES[name]).glob("*.gz"))
+        for way in options.ways:
+            measure(f"{name}, by {way}", WAYS[way](files))
+        if "mash" in options.peers:
+            measure(f"{name}, mash", *mash(files))
+
+
+def ten_times(options: argparse.Namespace) -> None:
+    """It needs 22 GB of disk."""
+    few = community_samples(options.data, 8, options.reads)
+    small = measure("the benchmark", genomill(few))
+    large = measure("ten times its reads", genomill(deep_samples(options.data, options.reads)))
+    verdict("time a read at ten times the reads", large.seconds / 10 / small.seconds, most=1.3)
+    verdict("MB of memory at ten times the reads", large.peak_mb, most=4000)
+
+
+def unit_costs(options: argparse.Namespace) -> None:
+    """CPU time without the system's, whose share depends on the machine's memory and disks."""
+    shallow = [[file] for file in community_samples(options.data, 40, options.reads // 4)]
+    deep = [deep_samples(options.data, options.reads)[:10]]
+    # The deep one spills as often as a sample of 100 million reads does under the default settings.
+    for samples, memory_mb in ((shallow, 3600), (deep, 400)):
+        with harness.empty_folder() as folder:
+            parts = [
+                Part(tuple(InputFile.at(str(file)) for file in files), folder / files[0].name)
+                for files in samples
+            ]
+            started = os.times().user
+            count_parts(parts, 21, memory_mb)
+            seconds, paths = os.times().user - started, [part.target for part in parts]
+            spectra = [read_summary(path).kept(1) for path in paths]
+            total = sum(int(counts @ kmers) for counts, kmers in spectra)
+            distinct = sum(int(kmers.sum()) for _, kmers in spectra)
+            print(
+                f"{len(parts)} x {total // len(parts):,} k-mers, {distinct / total:.0%} distinct, "
+                f"in {memory_mb} MB: {seconds / total * 1e9:.1f} ns a k-mer to count, "
+                f"{harness.bytes_under(folder) / distinct:.2f} bytes a distinct one"
+            )
+            for count in (8, 40) if samples is shallow else ():
+                cost = min(sweeping_seconds(paths[:count], spectra[:count]) for _ in range(2))
+                print(f"sweeping {count} samples: {cost * 1e9:.1f} ns a sample's distinct k-mer")
+
+
+def sweeping_seconds(paths: list[Path], spectra: list[Array]) -> float:
+    """For each stored k-mer, from an eighth of the keys."""
+    measures = Scales(spectra, [Measure("cosine", "logarithmic")]).measures
+    entries, keys = sum(int(kmers.sum()) for _, kmers in spectra) / 8, range(4**21 // 8)
+    started = os.times().user
+    sweep([source_of(path, keys) for path in paths], keys, entries / len(keys), 1, measures)
+    return (os.times().user - started) / entries
+
+
+WAYS = {"genomill": genomill, "snakemake": snakemake, "python": python}
+PARTS = {"peers": beside_peers, "floods": flooded, "samples": more_samples, "shapes": shapes}
+LARGE_PARTS = {"ten-times": ten_times, "costs": unit_costs}  # run only when named
+
+
 def main() -> None:
     parser = harness.arguments(__doc__)
+    parser.add_argument(
+        "parts", nargs="*", default=list(PARTS), help=", ".join(PARTS | LARGE_PARTS)
+    )
     parser.add_argument("--reads", type=int, default=1_000_000, help="in each of 8 samples")
-    parser.add_argument("--peers", nargs="*", choices=SPEED_TARGETS, default=list(SPEED_TARGETS))
-    parser.add_argument("--scaling-reads", type=int, default=250_000, help="in each of 40; 0 skips")
+    for name, choices in {"peers": SPEED_TARGETS, "shapes": SHAPES, "ways": WAYS}.items():
+        parser.add_argument(f"--{name}", nargs="*", choices=choices, default=list(choices))
     options = parser.parse_args()
     measure("a tiny run, which also compiles", genomill(community_samples(options.data, 3, 1000)))
-    if options.reads:
-        files = community_samples(options.data, 8, options.reads)
-        ours = measure("genomill compare", genomill(files), repeats=options.repeats)
-        for name in options.peers:
-            commands = {"mash": mash, "kmc": kmc, "simka": simka}[name](files)
-            # KMC and Simka take minutes, so once is enough.
-            peer = measure(name, *commands, repeats=options.repeats if name == "mash" else 1)
-            ratio = peer.seconds / ours.seconds
-            verdict(f"times as fast as {name}", ratio, least=SPEED_TARGETS[name])
-        shotgun = counting_seconds(files[0])
-        for file in sorted(floods(options.data, options.reads).glob("*.gz")):
-            verdict(f"{file.name} over shotgun reads", counting_seconds(file) / shotgun, most=1)
-    if options.scaling_reads:
-        files = community_samples(options.data, 40, options.scaling_reads)
-        few, many = (
-            measure(f"{count} samples", genomill(files[:count]), repeats=options.repeats)
-            for count in (10, 40)
-        )
-        verdict("time for 40 samples over that for 10", many.seconds / few.seconds, most=4.4)
+    for part in options.parts:
+        (PARTS | LARGE_PARTS)[part](options)
 
 
 if __name__ == "__main__":

@@ -10,8 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from genomill.compute.arrays import Array
 from genomill.io.atomic import atomic_path
 
-_LETTERS = np.frombuffer(b"ACGT", np.uint8)
-_SCORES = np.frombuffer(b"F" * 92 + b":" * 5 + b"," * 3, np.uint8)  # binned, as a NovaSeq's are
+_LETTERS = b"ACGT"
+_SCORES = b"F" * 92 + b":" * 5 + b"," * 3  # binned, as a NovaSeq's are
 _READS_AT_A_TIME = 50_000
 
 
@@ -41,11 +41,15 @@ def write_fastq(path: Path, codes: Array, seed: int = 0) -> Path:
     rng = np.random.default_rng(seed)
     with atomic_path(path) as temporary, open(temporary, "wb") as file:
         for first in range(0, len(codes), _READS_AT_A_TIME):
-            bases = _LETTERS[codes[first : first + _READS_AT_A_TIME]]
-            scores = _SCORES[rng.integers(0, len(_SCORES), bases.shape, np.uint8)]
-            text = b"".join(
-                b"@read.%d\n%b\n+\n%b\n" % (number, sequence.tobytes(), quality.tobytes())
-                for number, (sequence, quality) in enumerate(zip(bases, scores, strict=True), first)
-            )
+            bases = codes[first : first + _READS_AT_A_TIME]
+            scores = rng.integers(0, len(_SCORES), bases.shape, np.uint8)
+            numbers = range(first, first + len(bases))
+            records = zip(numbers, _lines(bases, _LETTERS), _lines(scores, _SCORES), strict=True)
+            text = b"".join([b"@read.%d\n%b\n+\n%b\n" % record for record in records])
             file.write(igzip.compress(text, mtime=0))
     return path
+
+
+def _lines(codes: Array, symbols: bytes) -> list[bytes]:
+    text = codes.astype(np.uint8).tobytes().translate(symbols.ljust(256))
+    return list(np.frombuffer(text, f"S{codes.shape[1]}").tolist())
