@@ -1,14 +1,20 @@
 """genomill installed outside the checkout, as users install it."""
 
+import ast
 import os
 import shutil
 import site
 import subprocess
 import sys
 import sysconfig
+from contextlib import suppress
+from importlib import metadata
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
+from envs.pin import direct_requirements
 from tests.support import ROOT, Project
 
 
@@ -40,14 +46,45 @@ def installed(environment, source):
     return environment / "bin/genomill"
 
 
+def source_of(kind, checkout):
+    """What pip is given."""
+    if kind == "git":
+        return f"git+file://localhost{checkout}"  # Debian 12's pip wants a host after "NAME @"
+    call(sys.executable, "-m", "build", "--outdir", checkout.with_name("dist"), checkout)
+    (wheel,) = checkout.with_name("dist").glob("*.whl")
+    return wheel
+
+
+def test_every_library_that_is_imported_is_asked_for():
+    """The borrowed environment would hide one that only the tools for development bring."""
+    needed, waiting = set(), [(asked, {""}) for asked in direct_requirements()]
+    while waiting:
+        asked, extras = waiting.pop()
+        applies = any(not asked.marker or asked.marker.evaluate({"extra": e}) for e in extras)
+        if applies and (name := canonicalize_name(asked.name)) not in needed:
+            needed.add(name)
+            with suppress(metadata.PackageNotFoundError):
+                further = map(Requirement, metadata.requires(name) or ())
+                waiting += [(one, {"", *asked.extras}) for one in further]
+    imported = set()
+    for source in ROOT.glob("src/**/*.py"):
+        for node in ast.walk(ast.parse(source.read_bytes())):
+            if isinstance(node, ast.Import):
+                imported.update(alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                imported.add(node.module.partition(".")[0])
+    providers = metadata.packages_distributions()
+    libraries = imported - sys.stdlib_module_names - {"genomill", "compression"}
+    assert {"numba", "confluent_kafka"} < libraries
+    assert {
+        name for name in libraries if not needed & {*map(canonicalize_name, providers[name])}
+    } == set()
+
+
 @pytest.mark.parametrize("kind", ["wheel", "git"])
 def test_commands_work_outside_the_checkout(kind, tmp_path):
     checkout = clean_copy(tmp_path / "checkout")
-    source = f"git+{checkout.as_uri()}"
-    if kind == "wheel":
-        call(sys.executable, "-m", "build", "--outdir", tmp_path / "dist", checkout)
-        (source,) = (tmp_path / "dist").glob("*.whl")
-    genomill = installed(tmp_path / "environment", source)
+    genomill = installed(tmp_path / "environment", source_of(kind, checkout))
     shutil.rmtree(checkout)
     project = Project(tmp_path / "project")
     where = project.call(genomill.with_name("python"), "-c", "import genomill; print(genomill)")
