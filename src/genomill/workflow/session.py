@@ -39,7 +39,7 @@ class Request:
 
 
 class Session:
-    """Creating one costs nothing, since every cluster job parses the Snakefile again."""
+    """Creating one costs nothing, since a cluster job may parse the Snakefile again."""
 
     request: ClassVar[Request] = Request()
 
