@@ -47,6 +47,8 @@ def time_pairs(data: Path, repeats: int) -> None:
             f"a pair, times as fast as {name}", seconds[name] / seconds["genomill"], least=least
         )
     measure("the command `genomill ani A B`", [GENOMILL, "ani", a, b], repeats=repeats)
+    one_pair = [harness.peer("fastANI"), "-q", a, "-r", b, "-o", "out"]
+    measure("the command `fastANI -q A -r B`", one_pair, repeats=repeats)
     (listing := folder / ".list").write_text("".join(f"{path}\n" for path in folder.glob("*.fna")))
     measure(
         "all pairs of 10, genomill", [GENOMILL, "ani", folder, f"--cores={CORES}"], repeats=repeats
