@@ -50,8 +50,9 @@ def test_tables_align_numbers_and_lose_no_small_one(tmp_path, open_report):
     rows = [("a", 53.6, 0.25, 1500.2, None), ("b", 60.314, 3e-9, 1.4, ""), ("c", 7, None, 0, None)]
     numbers = Table(("name", "GC", "p", "beta", "note"), rows, links={"a": "x y/report.html"})
     long = Table(("n",), [(n,) for n in range(MOST_ROWS + 1)])
-    page = open_report(page_of(tmp_path, numbers, long))
-    first, second = page.locator(".table").all()
+    page = open_report(page_of(tmp_path, numbers, long, Table(("ANI",), [(100,), (94.96,)])))
+    first, second, third = page.locator(".table").all()
+    assert third.locator("td").all_inner_texts() == ["100.00", "94.96"]
     assert [row.split("\t") for row in first.locator("tbody tr").all_inner_texts()] == [
         ["a", "53.60", "0.2500", "1,500"],
         ["b", "60.31", "3.00e-9", "1.40"],

@@ -11,7 +11,7 @@ function payload(element) {
 // One number of decimals for a column, except for values that it would leave with a single digit.
 function numberFormat(numbers) {
   const most = numbers.reduce((a, b) => Math.max(a, Math.abs(b)), 0.1);
-  const decimals = numbers.every(Number.isInteger) ? 0 : Math.max(0, 3 - Math.floor(Math.log10(most)));
+  const decimals = numbers.every(Number.isInteger) ? 0 : Math.max(0, 4 - Math.ceil(Math.log10(most)));
   const fixed = new Intl.NumberFormat("en-US", { minimumFractionDigits: decimals, maximumFractionDigits: decimals });
   return (value) => {
     if (Number.isInteger(value) || Math.abs(value) >= 10 ** (1 - decimals)) return fixed.format(value);
