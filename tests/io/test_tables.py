@@ -50,6 +50,8 @@ def test_thousands_are_read_where_they_cannot_be_decimals(table):
 def test_three_decimals_are_read_where_the_column_leaves_no_doubt(table):
     assert table("name;depth\na;1.300\nb;1,200.5\n").numbers(1) == [1.3, 1200.5]
     assert table("name;depth\na;1,300\nb;2,5\n").numbers(1) == [1.3, 2.5]
+    assert table("name;depth;pH\na;1.300;7,5\nb;2.5;7\n").numbers(1) == [1.3, 2.5]
+    assert table("name;depth;lanes\na;1.300;1,2\nb;2;all\n").numbers(1) == [1.3, 2]
 
 
 @pytest.mark.parametrize("others", ["1,200,000", "1,200.5"])
@@ -64,7 +66,21 @@ def test_rows_of_a_few_cells_above_the_header_are_titles(above, table):
     assert table(above + "id,x,y,z\na,1,2,3\nb,4,5,6\n").header == ["id", "x", "y", "z"]
 
 
-@pytest.mark.parametrize("text", ["id,x\na,1,2,3\nb,4,5,6\n", "pop\tsex\na\tEUR\tm\nb\tAFR\tf\n"])
+@pytest.mark.parametrize("last", ["b,y,new,case", "b,y,new,control"])
+def test_unnamed_columns_do_not_make_the_header_a_title(last, table):
+    read = table(f"id,,,group\na,x,old,case\n{last}\n")
+    assert (read.header, read.rows[0]) == (["id", "group"], ["a", "case"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,x\na,1,2,3\nb,4,5,6\n",
+        "pop\tsex\na\tEUR\tm\nb\tAFR\tf\n",
+        "id,group\na,case,old,x\nb,case,new,y\nc,control,new,z\n",
+        "id,group\na,case,NA,x\nb,control,2,y\n",
+    ],
+)
 def test_a_row_of_data_is_not_taken_for_the_header(text, table):
     with pytest.raises(GenomillError, match=r"header of 2 \(line 1\); name every column"):
         table(text)
@@ -106,6 +122,7 @@ def test_an_old_workbook_is_named(tmp_path):
         ("name;depth\na;2,5\nb;1.300\n", "line 3.*decimal or thousands"),
         ("name;depth\na;1.300\nb;1.200.000\nc;2.5\n", "line 2.*decimal or thousands"),
         ("name;depth\na;1,300\nb;1,200,000\nc;2,5\n", "line 2.*decimal or thousands"),
+        ("name;depth;pH\na;980;7,5\nb;45.000;NA\n", "line 3.*decimal or thousands"),
         ("name,depth\na,1_2\n", "'1_2' in column 'depth' is not a number"),
         (">name,depth\n" + "ACGT" * 20 + "\n", "holds sequences"),
         ("name,depth\na,deep\n", "line 2: 'deep' in column 'depth' is not a number"),

@@ -10,6 +10,7 @@ _DECIMAL_OR_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _CLEAR_THOUSANDS = re.compile(
     r"[+-]?[1-9]\d{0,2}(?![.,]\d{3}$)([., ])\d{3}(?:\1\d{3})*(?:(?!\1)([.,])\d+)?"
 )
+NUMERAL = re.compile(r"[+-]?[.,]?\d[\d., ]*([eE][+-]?\d+)?")
 _NOT_PLAIN = re.compile(r"[, _]|\.\d{3}\.")
 
 
@@ -18,18 +19,31 @@ def is_missing(text: str) -> bool:
     return text.casefold() in _MISSING
 
 
-def column_numbers(cells: Sequence[str]) -> Iterator[float | None]:
-    """A number for each cell, up to one that raises a ValueError with the reason."""
-    is_plain = not _NOT_PLAIN.search("\n".join(cells))
-    for text in cells if is_plain else _plain_spellings(cells):
+def shows_decimal_commas(cells: Sequence[str]) -> bool:
+    """Whether this is a column of numbers, one of which clearly has a decimal comma."""
+    is_numeric = all(is_missing(cell) or NUMERAL.fullmatch(cell) for cell in cells)
+    return is_numeric and "," in _clear_marks(cells)[0]
+
+
+def column_numbers(cells: Sequence[str], beside_commas: bool = False) -> Iterator[float | None]:
+    """A number for each cell, up to one that raises a ValueError with the reason.
+
+    `beside_commas`: the table has decimal commas, so a point needs evidence as a comma does.
+    """
+    is_plain = not beside_commas and not _NOT_PLAIN.search("\n".join(cells))
+    for text in cells if is_plain else _plain_spellings(cells, beside_commas):
         try:
             yield None if is_missing(text) else float(text)
         except ValueError:
             raise ValueError("is not a number") from None
 
 
-def _plain_spellings(cells: Sequence[str]) -> Iterator[str]:
+def _plain_spellings(cells: Sequence[str], beside_commas: bool) -> Iterator[str]:
     decimal_marks, thousands_marks = _clear_marks(cells)
+    is_decimal = {
+        ",": "," in decimal_marks,
+        ".": "," not in decimal_marks and ("." in decimal_marks or not beside_commas),
+    }
     for cell in cells:
         if grouped := _CLEAR_THOUSANDS.fullmatch(cell):
             cell = cell.replace(grouped[1], "")
@@ -37,18 +51,13 @@ def _plain_spellings(cells: Sequence[str]) -> Iterator[str]:
             mark = unclear[1]
             if mark in thousands_marks - decimal_marks:
                 cell = cell.replace(mark, "")
-            elif mark in thousands_marks or not _is_decimal(mark, decimal_marks):
+            elif mark in thousands_marks or not is_decimal[mark]:
                 raise ValueError(
                     "could be a decimal or thousands; "
                     "write the column with decimal points and no thousands separator"
                 )
         # Python would read 1_2 as 12.
         yield cell.replace(",", ".") if _DECIMAL[","].fullmatch(cell) else cell.replace("_", " ")
-
-
-def _is_decimal(mark: str, decimal_marks: set[str]) -> bool:
-    """A point is a decimal point unless the column has decimal commas. A comma needs evidence."""
-    return "," in decimal_marks if mark == "," else "," not in decimal_marks
 
 
 def _clear_marks(cells: Sequence[str]) -> tuple[set[str], set[str]]:

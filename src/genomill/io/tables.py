@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 from statistics import median_high
@@ -14,7 +15,7 @@ from typing import BinaryIO, cast
 
 from genomill.errors import GenomillError, some_of
 from genomill.io.compressed import open_input
-from genomill.io.numbers import column_numbers
+from genomill.io.numbers import NUMERAL, column_numbers, shows_decimal_commas
 from genomill.io.numbers import is_missing as is_missing
 from genomill.io.tsv import FORMULA
 from genomill.io.workbooks import is_workbook, visible_sheets
@@ -28,7 +29,6 @@ _SEPARATORS = "\t,;|"
 _HEAD_ROWS = 50
 _NEEDS_SPLITTING = re.compile(f"[{_SEPARATORS}\"'\N{NO-BREAK SPACE}]")
 _BLANK = re.compile(rf'[{_SEPARATORS}"\s]*')
-_NUMERAL = re.compile(r"[+-]?[\d.,]+")
 _SEQUENCES = re.compile(r"[>@].*\s+[ACGTUN]{30,}\s|##fileformat=VCF", re.IGNORECASE)
 
 Row = tuple[int, list[str]]  # a line number and its cells
@@ -62,13 +62,17 @@ class Table:
         cells = self.texts(column)
         numbers: list[float | None] = []
         try:
-            for number in column_numbers(cells):
+            for number in column_numbers(cells, self._has_decimal_commas):
                 numbers.append(number)
         except ValueError as reason:
             line, cell = self.lines[len(numbers)], cells[len(numbers)]
             where = f"{self.path}, line {line}: {cell[:80]!r} in column {self.header[column]!r}"
             raise GenomillError(f"{where} {reason}") from None
         return numbers
+
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        return any(map(shows_decimal_commas, zip(*self.rows[:_HEAD_ROWS], strict=True)))
 
 
 def read_text(path: Path, most_bytes: int = MAX_BYTES) -> str:
@@ -269,4 +273,17 @@ def _likely_header(head: list[list[str]]) -> int:
     usual = median_high(filled.values())
     # R and pandas leave the first column unnamed.
     full = next(row for row, count in filled.items() if count >= usual - 1)
-    return min(filled) if any(map(_NUMERAL.fullmatch, head[full])) else full
+    return full if _stands_out(head[full:]) else min(filled)
+
+
+def _stands_out(rows: list[list[str]]) -> bool:
+    """Whether values begin only below the first row: numbers, NA, or what a column repeats."""
+    seen = Counter(cell for cells in rows for cell in enumerate(cells))
+    has_values = [
+        any(
+            text and (seen[place, text] > 1 or is_missing(text) or NUMERAL.fullmatch(text))
+            for place, text in enumerate(cells)
+        )
+        for cells in rows
+    ]
+    return any(has_values) and not has_values[0]
