@@ -112,6 +112,8 @@ def test_other_files_add_what_a_read_lacks(tmp_path):
     assert results.split("status") == {"pass": 25, "fail": 15}
     assert results.split("barcode") == {"barcode05": 30, "unknown": 10}
     assert results.split("end_reason") == {reasons[0]: 35, reasons[1]: 5}
+    (rejected,) = (row for row in results.table("splits.tsv") if row["value"] == reasons[1])
+    assert_describes(rejected, reads[:5])
     assert sum(results.histogram("channel").values()) == 40
     assert results.file("template.fastq").parent.name == reads[0].run
 
