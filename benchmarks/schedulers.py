@@ -100,21 +100,21 @@ def main() -> None:
     parser.add_argument("--sizes", nargs="+", choices=("tiny", "large"), default=("tiny", "large"))
     options = parser.parse_args()
     cases = [(size, pipeline) for size in options.sizes for pipeline in options.pipelines]
+    # A new broker first makes its own topics and compiles its code, so that run is timed apart.
+    cases = [("tiny", "stream")] * ("stream" in options.pipelines) + cases
     for place in options.places:
         with ExitStack() as stack:
             prefix = stack.enter_context(entrance(place))
             # Each cluster has a network of its own, and so needs a broker of its own.
             kafka = stack.enter_context(broker(prefix)) if "stream" in options.pipelines else {}
-            for size, pipeline in cases:
+            for number, (size, pipeline) in enumerate(cases):
                 folder = stack.enter_context(harness.empty_folder())
                 sections = (tiny if size == "tiny" else large)(pipeline, options.data, folder)
                 if pipeline == "stream":
                     topic = uuid.uuid4().hex
                     sections["stream"] = {"brokers": kafka["KAFKA_BOOTSTRAP"], "topic": topic}
-                print(
-                    f"{place}, {size} {pipeline}: {run(folder, sections, place, prefix)}",
-                    flush=True,
-                )
+                case = f"{size} {pipeline}" + ", on a new broker" * (bool(kafka) and not number)
+                print(f"{place}, {case}: {run(folder, sections, place, prefix)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,3 @@
 """Comparative genomics at cluster scale."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
