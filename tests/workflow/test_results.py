@@ -113,3 +113,20 @@ def test_extracted_reads_may_be_the_input_of_other_tasks_only(project):
     assert extracted.read_bytes() == content
     shutil.rmtree(project.results / "outdated")
     assert "its own input" in project.fails("nanopore", extracted)
+
+
+def test_a_result_stays_for_a_task_that_reads_it_and_is_up_to_date(tmp_path):
+    def configure(**main):
+        runs = {"main": ROUNDS["main"] | main, "next": ROUNDS["main"] | {"include": str(chosen)}}
+        project.configure(genomes=GENOMES, dereplicate=runs)
+
+    project = small_project(tmp_path)
+    chosen = project.results / "dereplicate/main/representatives.tsv"
+    project.genomill("run")
+    configure()
+    project.genomill("run")
+    configure(taxa=["None"])
+    project.fails("run")
+    assert (project.results / "outdated/dereplicate/main/clusters.tsv").exists()
+    configure()
+    project.genomill("run")  # it would be refused without its list

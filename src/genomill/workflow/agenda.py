@@ -143,8 +143,8 @@ class Agenda:
         return Claimant(self._context.settings.store, self._results)
 
     @cached_property
-    def _files_read(self) -> dict[int, list[InputFile]]:
-        return {number: files_read_by(self._tasks[number]) for number in self.due}
+    def _files_read(self) -> list[list[InputFile]]:
+        return list(map(files_read_by, self._tasks))
 
     def _protect_inputs(self) -> None:
         sources: dict[int, set[int]] = {}  # a task and all that it needs, however indirectly
@@ -157,8 +157,8 @@ class Agenda:
         receipts = [receipt_of(self._results, self.name(number)) for number in self._outdated]
         if not (earlier := [receipt for receipt in receipts if receipt]):
             return
-        # A result that another task of this run reads must stay where that task has found it.
-        read = (file for files in self._files_read.values() for file in files)
+        # What another task reads stays, even if that one is not due: the next run looks for it.
+        read = (file for files in self._files_read for file in files)
         written = (self._results / name for receipt in earlier for name in receipt.files)
         spared = {result for _, result in results_among(read, written)}
         self._index.unlink(missing_ok=True)
