@@ -39,6 +39,13 @@ def column_of(cells):
     return columns_of([Sample("", (), {"column": cell} if cell else {}) for cell in cells])[0]
 
 
+def test_a_point_beside_decimal_commas_may_mark_thousands():
+    rows = [("6,5", "980"), ("7", "45.000"), ("7,25", "1.200")]
+    acidity, cells = columns_of([Sample("", (), {"pH": a, "cells": b}) for a, b in rows])
+    assert acidity.numbers.tolist() == [6.5, 7, 7.25]
+    assert "'45.000' could be a decimal or thousands" in cells.doubt
+
+
 def test_scikit_bio_and_r_read_the_files_and_agree(tmp_path):
     files = sorted(shared_data("reads", "miseq_sop").glob("F3D*"))
     names = ["it's (a:b)", "a b;c", "007", *(file.name for file in files[3:])]

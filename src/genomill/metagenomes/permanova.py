@@ -9,13 +9,12 @@ import numpy as np
 
 from genomill.compute.arrays import Array
 from genomill.compute.jit import kernel
-from genomill.io.numbers import column_numbers
+from genomill.io.numbers import NUMERAL, column_numbers, shows_decimal_commas
 from genomill.metagenomes.samples import Sample
 
 PERMUTATIONS = 999
 _MOST_NUMBERED_GROUPS = 10
 _AT_A_TIME = 64
-_MARKS = str.maketrans("", "", ".,")
 
 
 @dataclass(frozen=True)
@@ -41,16 +40,18 @@ class Permanova(NamedTuple):
 
 def columns_of(samples: Sequence[Sample]) -> list[Column]:
     names = dict.fromkeys(name for sample in samples for name in sample.metadata)
-    return [_column(name, [sample.metadata.get(name) for sample in samples]) for name in names]
+    cells = {name: [sample.metadata.get(name) for sample in samples] for name in names}
+    has_commas = any(shows_decimal_commas([*filter(None, some)]) for some in cells.values())
+    return [_column(name, some, has_commas) for name, some in cells.items()]
 
 
-def _column(name: str, cells: list[str | None]) -> Column:
+def _column(name: str, cells: list[str | None], beside_commas: bool) -> Column:
     """A column of numbers is a measurement unless its few values look like the names of groups."""
     texts, read = [cell or "" for cell in cells], list[float | None]()
     try:
-        read.extend(column_numbers(texts))
+        read.extend(column_numbers(texts, beside_commas))
     except ValueError as reason:
-        numerals = [text for text in texts if text.strip("+-").translate(_MARKS).isdigit()]
+        numerals = list(filter(NUMERAL.fullmatch, texts))
         if 2 * len(numerals) >= sum(map(bool, texts)) and _is_measurement(numerals):
             return Column(name, cells, None, f"{texts[len(read)]!r} {reason}")
         return Column(name, cells, None)
