@@ -13,7 +13,7 @@ import numpy as np
 from genomill.compute.arrays import Array, i64, u64
 from genomill.compute.intrinsics import trailing_zeros
 from genomill.compute.jit import inline, kernel
-from genomill.compute.threads import interrupted
+from genomill.compute.threads import check_interrupted
 from genomill.kmers.pairs import (
     BLOCK_COLUMNS,
     Block,
@@ -111,8 +111,7 @@ def sweep(
     low = keys.start
     ends = [(0, sample) for sample in range(samples)]  # where each loaded segment runs out
     while low < keys.stop:
-        if interrupted.is_set():
-            raise KeyboardInterrupt
+        check_interrupted()
         while ends and ends[0][0] <= low:
             _, sample = heapq.heappop(ends)
             if segment := next(sources[sample].segments, None):

@@ -9,7 +9,7 @@ import numpy as np
 
 from genomill.compute.arrays import Array, u64
 from genomill.compute.jit import kernel
-from genomill.compute.threads import interrupted
+from genomill.compute.threads import check_interrupted
 from genomill.kmers.merging import Counts
 from genomill.kmers.segments import pack, segment_sized, unpack
 from genomill.kmers.sweeping import Source
@@ -44,8 +44,7 @@ def write_counts(path: Path, chunks: Iterable[Counts], totals: Array) -> None:
     with create_hdf5(path) as file:
         writer = ShardWriter(file)
         for keys, counts in segment_sized(chunks):
-            if interrupted.is_set():
-                raise KeyboardInterrupt
+            check_interrupted()
             writer.add(str(len(last_keys)), pack(keys, counts))
             last_keys.append(keys[-1])
             if _tally(counts, small):

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 
-from genomill.compute.threads import interrupted
+from genomill.compute.threads import check_interrupted
 from genomill.config.stream import StreamSettings
 from genomill.errors import GenomillError, SettingsError
 from genomill.stream.properties import read_properties, without_secrets
@@ -122,11 +122,6 @@ def is_fenced(exception: KafkaException) -> bool:
     """Whether another loader has taken this one's partition, or its transaction timed out."""
     name = exception.args[0].name()
     return name in ("_FENCED", "INVALID_PRODUCER_EPOCH", "INVALID_TXN_STATE")
-
-
-def check_interrupted() -> None:
-    if interrupted.is_set():
-        raise KeyboardInterrupt
 
 
 def _describe(error: KafkaError) -> str:

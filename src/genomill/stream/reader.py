@@ -7,7 +7,8 @@ from functools import partial
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
-from genomill.stream.brokers import Brokers, check_interrupted
+from genomill.compute.threads import check_interrupted
+from genomill.stream.brokers import Brokers
 from genomill.stream.topics import Topic
 
 _TUNING = {

@@ -7,7 +7,8 @@ from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message
 
-from genomill.stream.brokers import Brokers, Config, check_interrupted
+from genomill.compute.threads import check_interrupted
+from genomill.stream.brokers import Brokers, Config
 from genomill.stream.messages import MAX_MESSAGE_BYTES, Result
 from genomill.stream.topics import Topic
 
