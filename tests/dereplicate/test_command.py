@@ -136,6 +136,28 @@ def test_the_catalogue_restores_what_sheets_tables_and_proteomes_gave(project, g
         assert [float(row["score"]) for row in clusters] == [121.5, 113.5, 101.5]
 
 
+def completeness_after(project, **source):
+    project.configure(genomes={"checks": [], **source}, dereplicate={"main": {}})
+    project.genomill("run")
+    return [row["completeness"] for row in project.table("genomes/metrics.tsv")]
+
+
+def test_a_table_given_now_goes_before_a_recorded_sheet(project, genomes):
+    rows = "".join(f"g{n},genomes/family001_00{n}.fna,9{n}\n" for n in (1, 2))
+    (project.folder / "sheet.csv").write_text(f"name,path,completeness\n{rows}")
+    (project.folder / "checkm.csv").write_text("name,completeness\ng1,50\n")
+    assert completeness_after(project, sheet="sheet.csv") == ["91", "92"]
+    assert completeness_after(project, catalog=True, quality=["checkm.csv"]) == ["50", "92"]
+
+
+def test_recorded_metrics_do_not_pass_to_another_sequence(project, genomes):
+    paths = [f"genomes/family001_00{n}.fna" for n in (1, 2)]
+    (project.folder / "checkm.csv").write_text(f"name,completeness\n{paths[0]},91\n{paths[1]},92\n")
+    assert completeness_after(project, paths=paths, quality=["checkm.csv"]) == ["91", "92"]
+    write_genome(project.folder / paths[0], [random_genome(np.random.default_rng(0), 110_000)])
+    assert completeness_after(project, catalog=True) == ["NA", "92"]
+
+
 @pytest.mark.parametrize("linked", [False, True])
 def test_exported_genomes_survive_being_the_next_input(linked, project, genomes):
     project.genomill("dereplicate", "genomes", "--no-checks", "--export", "copy")

@@ -23,7 +23,8 @@ class GenomeFile(NamedTuple):
     file: InputFile
     annotations: dict[str, str]  # the sheet's other columns
     proteome: InputFile | None = None
-    recorded: Metrics | None = None  # in the catalogue, from its proteome and quality tables
+    # If it is from the catalogue: what its proteome and tables gave, by the checksum it had then.
+    recorded: dict[str, Metrics] | None = None
 
 
 class Excluded(NamedTuple):

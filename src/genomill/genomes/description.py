@@ -8,7 +8,7 @@ from pathlib import Path
 from genomill.config.genomes import GenomeSettings
 from genomill.errors import GenomillError, counted, some_of
 from genomill.genomes.checks.results import with_checks
-from genomill.genomes.collection import Collection, GenomeFile
+from genomill.genomes.collection import Collection, Genome, GenomeFile
 from genomill.genomes.listing import Listing
 from genomill.genomes.metrics import QUALITY_METRICS, Metrics
 from genomill.genomes.names import NameIndex
@@ -30,7 +30,7 @@ class Description:
     tables: Given = field(default_factory=Given)
     sheet: Given = field(default_factory=Given)
     proteomes: dict[str, InputFile] = field(default_factory=dict)
-    recorded: dict[str, Metrics] = field(default_factory=dict)
+    recorded: dict[str, dict[str, Metrics]] = field(default_factory=dict)  # by name and checksum
     unmatched: list[Unmatched] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     stored: list[Path] = field(default_factory=list)
@@ -76,18 +76,12 @@ def describe(
     """The collection with all its metrics and lineages. Adds to `description`'s notes."""
     tables, sheet = description.tables, description.sheet
     annotated = yield from _annotation(collection, description, settings, context)
-    given = dict(tables.values)
-    for metric in QUALITY_METRICS:
-        given |= (
-            {metric: given.get(metric, {}) | sheet.values[metric]} if metric in sheet.values else {}
-        )
-    if given or annotated or sheet.values or description.recorded:
+    if tables.values or annotated or sheet.values or description.recorded:
         genomes = [
             replace(
                 genome,
                 metrics=genome.metrics
-                | description.recorded.get(genome.name, {})
-                | _of(genome.name, given)
+                | _given(genome, description)
                 | annotated.get(genome.name, {}),
                 sheet_values=_of(genome.name, sheet.values),
             )
@@ -103,6 +97,16 @@ def describe(
     collection, notes = with_lineages(collection, [Path(file.path) for file in gtdb], taxdump)
     description.notes += notes
     return collection
+
+
+def _given(genome: Genome, description: Description) -> Metrics:
+    """The sheet goes before the tables, unless it is only remembered."""
+    sheet = _of(genome.name, description.sheet.values)
+    quality = {metric: sheet[metric] for metric in QUALITY_METRICS if metric in sheet}
+    tables = _of(genome.name, description.tables.values)
+    if genome.name not in description.recorded:
+        return tables | quality
+    return description.recorded[genome.name].get(genome.checksum, {}) | quality | tables
 
 
 def _unassessed(collection: Collection) -> list[str]:

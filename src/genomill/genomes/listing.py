@@ -55,8 +55,8 @@ def list_sources(settings: GenomeSettings, context: Context) -> Listing:
         given = _given_metrics([row.metrics for row in rows], "markers" in settings.checks)
         for row, metrics in zip(rows, given, strict=True):
             if os.path.exists(row.path):
-                file = InputFile.at(row.path)
-                recorded.append(GenomeFile(row.name, file, row.annotations, recorded=metrics))
+                file, known = InputFile.at(row.path), {row.checksum: metrics} if metrics else {}
+                recorded.append(GenomeFile(row.name, file, row.annotations, recorded=known))
             else:
                 gone.append(Excluded(row.name, row.path, "its file no longer exists"))
     proteomes = find_files(settings.proteins, PROTEIN_SUFFIXES, context.own_folders)
