@@ -28,6 +28,12 @@ def test_tables_are_written_as_the_shared_writer_does(tmp_path):
     check(tmp_path, columns)
 
 
+def test_lists_and_categories_stay_one_cell_of_text(tmp_path):
+    columns = {"names": [["a\tb\nc"]], "kind": pa.array(["=1+1"]).dictionary_encode()}
+    written = write_table(tmp_path / "a.tsv", pa.table(columns))
+    assert written.read_text() == 'names\tkind\n"[a\tb\nc]"\t\'=1+1\n'
+
+
 def test_every_kind_of_float_is_rounded_as_python_does(tmp_path):
     rng, powers = np.random.default_rng(0), 10.0 ** np.arange(-323, 309)
     kinds = [

@@ -86,9 +86,8 @@ def _offsets(strings: pa.LargeStringArray) -> Array:
 
 
 def _as_text(values: pa.Array) -> pa.Array:
-    if values.type not in (pa.string(), pa.large_string()):
-        plain = pa.types.is_boolean(values.type)
-        return (values if plain else as_varchar(values)).cast(pa.large_string())
+    if values.type not in (pa.string(), pa.large_string(), pa.bool_()):
+        values = as_varchar(values)
     values = values.cast(pa.large_string())
     data = bytes(values.buffers()[2][slice(*_offsets(values)[[0, -1]])])
     if not any(mark in data for mark in _MARKS):  # many times as quick as the pattern
