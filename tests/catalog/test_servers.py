@@ -1,6 +1,7 @@
 """The catalogue on a real MariaDB and a real MySQL, beside SQLite."""
 
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -115,7 +116,7 @@ def test_a_first_run_that_died_among_its_tables(url):
         pass
 
     def die(_connection, _cursor, statement, *_rest):
-        if "CREATE TABLE IF NOT EXISTS runs" in statement:
+        if re.search(r"CREATE TABLE (IF NOT EXISTS )?runs\b", statement):
             raise Death
 
     sa.event.listen(sa.Engine, "before_cursor_execute", die)
