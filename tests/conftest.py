@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 from hypothesis import settings
 
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.stream.support")
 
 from tests.support import Project, need  # noqa: E402
 

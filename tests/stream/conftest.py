@@ -2,11 +2,9 @@ import uuid
 
 import pytest
 
-pytest.register_assert_rewrite("tests.stream.support")
-
-from genomill.config.stream import StreamSettings  # noqa: E402
-from tests.in_process import write_families  # noqa: E402
-from tests.stream.support import PASSWORD, kafka  # noqa: E402
+from genomill.config.stream import StreamSettings
+from tests.in_process import write_families
+from tests.stream.support import PASSWORD, kafka
 
 
 @pytest.fixture(scope="package")

@@ -34,7 +34,8 @@ from genomill.steps.context import Context
 from genomill.steps.jobs import Job, Steps, run_jobs
 from genomill.steps.progress import say
 
-ROWS_A_RANGE = 500_000
+ROWS_A_RANGE = 250_000
+_MERGE_THREADS = 2  # more would wait for the Python between numpy's calls
 _MERGE_BYTES_A_ROW = 700
 _MERGE_SECONDS_A_ROW = 1e-6
 
@@ -147,7 +148,8 @@ def _merged(
     ranges = even_ranges(BUCKETS, math.ceil(rows / ROWS_A_RANGE))
     rows_in_each = rows * max(map(len, ranges)) // BUCKETS
     seconds = rows_in_each * _MERGE_SECONDS_A_ROW + len(parts) * 0.001
-    mem_mb = 100 + (rows_in_each * _MERGE_BYTES_A_ROW >> 20)
+    threads = min(context.job_threads, len(ranges), _MERGE_THREADS)
+    mem_mb = 100 + (threads * rows_in_each * _MERGE_BYTES_A_ROW >> 20)
     shared = labels.all_names(), settings.pass_quality, scratch
     jobs = [
         Job(
@@ -155,8 +157,9 @@ def _merged(
             partial(merge_ranges, parts, ranges[batch.start : batch.stop], *shared),
             seconds * len(batch),
             mem_mb,
+            threads,
         )
-        for batch in context.batches([seconds] * len(ranges), threads=1)
+        for batch in context.batches([seconds] * len(ranges), threads)
     ]
     total = Merge()
     for merge in (yield from run_jobs(jobs)):

@@ -58,8 +58,13 @@ def seconds_for(source: Source, file: InputFile) -> float:
 
 
 def threads_for(source: Source, lots: int, context: Context) -> int:
-    """h5py serves one thread at a time. A large BAM or FASTQ file keeps several busy."""
-    most = {Source.FAST5: 1, Source.BAM: 4 * lots, Source.FASTQ: 4 * lots}.get(source, lots)
+    """h5py serves one thread at a time. One large file of most other formats keeps several busy."""
+    most = {
+        Source.FAST5: 1,
+        Source.BAM: 4 * lots,
+        Source.FASTQ: 4 * lots,
+        Source.SUMMARY: 2 * lots,
+    }.get(source, lots)
     return min(context.job_threads, most)
 
 

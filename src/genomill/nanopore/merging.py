@@ -4,12 +4,14 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from genomill.compute.arrays import Array
+from genomill.compute.threads import thread_map
 from genomill.nanopore.histograms import Key, Tally, add_tally, columns_of, grouped, measure
 from genomill.nanopore.rows import ROW, Kind, phred
 from genomill.nanopore.sources import Source
@@ -71,18 +73,18 @@ def merge_ranges(
     threads: int = 1,
 ) -> Merge:
     """`ranges` are of buckets. `names` has each label's names, 'pass' and 'fail' included."""
-    total = Merge()
-    for buckets in ranges:
-        total.add(_merge(parts, buckets, names, pass_quality, scratch))
+    total, merge = Merge(), partial(_merge, parts, names, pass_quality, scratch)
+    for some in thread_map(merge, ranges, threads):
+        total.add(some)
     return total
 
 
 def _merge(
     parts: Sequence[Part],
-    buckets: range,
     names: dict[str, list[str]],
     pass_quality: float | None,
     scratch: Path,
+    buckets: range,
 ) -> Merge:
     rows, origins, sound = _gather(parts, buckets)
     sources = np.array([part.source for part in parts], np.int8)[origins]

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from genomill.compute.arrays import Array
+from genomill.compute.threads import thread_map
 from genomill.io.compressed import DamagedFileError, open_input
 from genomill.io.tables import column_key
 from genomill.nanopore.labels import Labels
@@ -35,9 +36,10 @@ _COLUMNS = {
 _MISSING = ["", "-", "NA", "na", "N/A", "n/a", "nan", "NaN"]
 _STATUSES = {"true": "pass", "1": "pass", "false": "fail", "0": "fail", "": ""}
 _MOST_QUALITY = 93
+_MOST_THREADS = 2  # that parse; labelling takes one more
 
 
-def read_file(path: str, labels: Labels, _threads: int) -> Iterator[Reads]:
+def read_file(path: str, labels: Labels, threads: int) -> Iterator[Reads]:
     with open_input(path) as binary:
         stream = TextIOWrapper(cast(BinaryIO, binary), "utf-8-sig", errors="replace")
         names, separator = _header(path, stream)
@@ -51,11 +53,16 @@ def read_file(path: str, labels: Labels, _threads: int) -> Iterator[Reads]:
                 include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
             ),
         )
+
+        def parse(text: str) -> _Rows:
+            table = arrow_csv.read_csv(pa.BufferReader(text.encode()), *options)
+            return _Rows(table, decimal_comma=separator != ",")
+
+        # Arrow's own streaming reader would read a whole file ahead.
+        texts = iter(lambda: stream.read(BLOCK_BYTES) + stream.readline(_MOST_HEADER_BYTES), "")
         try:
-            # Arrow's own streaming reader would read a whole file ahead.
-            while text := stream.read(BLOCK_BYTES) + stream.readline(_MOST_HEADER_BYTES):
-                table = arrow_csv.read_csv(pa.BufferReader(text.encode()), *options)
-                yield from _Rows(table, decimal_comma=separator != ",").reads(labels)
+            for rows in thread_map(parse, texts, min(threads, _MOST_THREADS)):
+                yield from rows.reads(labels)
         except ValueError as error:  # Arrow's included
             raise DamagedFileError(path, f"not a whole summary ({str(error)[:200]})") from None
 
@@ -86,6 +93,11 @@ def _header(path: str, stream: TextIO) -> tuple[list[str], str]:
     )
 
 
+def _tidied(cells: Any) -> Any:
+    column = pc.utf8_trim_whitespace(cells.combine_chunks())
+    return pc.if_else(pc.is_in(column, pa.array(_MISSING)), "", column)
+
+
 class _Rows:
     """Some rows of a summary, as text."""
 
@@ -96,6 +108,7 @@ class _Rows:
             raise ValueError("a row has no read_id")
         # Summaries that were joined with `cat` repeat their header.
         self._table = table.filter(pc.invert(pc.is_in(ids, pa.array(["", "read_id"]))))
+        self._columns = {name: _tidied(self._table[name]) for name in table.column_names}
         self._decimal_comma = decimal_comma
 
     def reads(self, labels: Labels) -> Iterator[Reads]:
@@ -163,21 +176,17 @@ class _Rows:
         for codes, names in columns.values():
             reads.label("barcode", codes, (name * (name == "unclassified") for name in names))
 
-    def _column(self, name: str) -> Any:
-        column = pc.utf8_trim_whitespace(self._table[name].combine_chunks())
-        return pc.if_else(pc.is_in(column, pa.array(_MISSING)), "", column)
-
     def _texts(self, name: str) -> Texts:
         count = self._table.num_rows
         if name not in self._table.column_names:
             return Texts.cut(b"", np.zeros(count + 1, np.int64))
-        _, offsets, text = self._column(name).buffers()
+        _, offsets, text = self._columns[name].buffers()
         return Texts.cut(text or b"", np.frombuffer(offsets, np.int32, count + 1))
 
     def _numbers(self, name: str, most: int) -> Array:
         if name not in self._table.column_names:
             return np.full(self._table.num_rows, np.nan)
-        column = self._column(name)
+        column = self._columns[name]
         decimal = name.startswith(("mean_", "start_"))
         if decimal and self._decimal_comma:
             column = pc.replace_substring(column, ",", ".")
