@@ -44,9 +44,12 @@ def held_project(folder, cluster, **site):
     project = small_project(
         folder, cluster={"options": [cluster.hold], **site}, jobs={"threads": 2}
     )
-    # Slurm looks at a job's memory once a second, so a starved one must not end sooner.
+    # Slurm looks at a job's memory once a second, so a starved one must stay above its limit.
     (folder / "sitecustomize.py").write_text(
-        "import os, time\ntime.sleep(20 * (os.environ.get('SLURM_MEM_PER_NODE') == '10'))\n"
+        "import os, time\n"
+        "if os.environ.get('SLURM_MEM_PER_NODE') == '10':\n"
+        "    ballast = b'x' * 50_000_000\n"
+        "    time.sleep(20)\n"
     )
     project.environment["PYTHONPATH"] = str(folder)
     return project
@@ -229,7 +232,9 @@ def test_a_run_goes_on_while_the_queue_cannot_be_listed(tmp_path):
     (tmp_path / "squeue").write_text("#!/bin/sh\necho controller down >&2\nexit 1\n")
     (tmp_path / "squeue").chmod(0o755)
     project.environment["PATH"] = f"{tmp_path}:{project.environment['PATH']}"
-    assert project.call(*Cluster("slurm").command).count("squeue: controller down") == 1
+    # A job may end within a second, before the first listing would be due.
+    output = project.call(*Cluster("slurm").command, "--seconds-between-status-checks=0")
+    assert output.count("squeue: controller down") == 1
     assert project.tables().items() < local_tables().items()
 
 
