@@ -285,18 +285,6 @@ def test_fastq_taken_from_files_without_read_ids_is_a_repeat_beside_them(tmp_pat
     assert sum(int(row["reads"]) for row in both.table("extracted.tsv")) == records + 1
 
 
-def test_a_survey_by_an_earlier_reader_is_made_anew(tmp_path, monkeypatch, surveyed):
-    reads = some_reads(4)
-    write_fast5(tmp_path / "in/a.fast5", reads[:2])
-    write_fastq(tmp_path / "in/b.fastq", reads[2:])
-    with monkeypatch.context() as earlier:
-        earlier.setattr(surveys, "_REVISIONS", {})
-        analysed(tmp_path, tmp_path / "in")
-    for _ in range(2):
-        assert_describes(analysed(tmp_path, tmp_path / "in").summary(), reads)
-    assert surveyed == ["b.fastq", "a.fast5", "a.fast5"]
-
-
 def test_a_fast5_read_without_run_or_uuid_is_no_copy_of_itself(tmp_path):
     reads = [replace(read, id=f"read{n}", run="") for n, read in enumerate(some_reads(3))]
     write_fast5(tmp_path / "in/a.fast5", reads)
@@ -313,5 +301,7 @@ def test_only_the_files_of_an_earlier_reader_are_read_again(tmp_path, monkeypatc
         earlier.setattr(surveys, "_REVISIONS", {})
         before = analysed(tmp_path, tmp_path / "in").contents()
     for _ in range(2):
-        assert analysed(tmp_path, tmp_path / "in").contents() == before
-    assert sorted(surveyed) == ["a.fastq", "b.fast5", "b.fast5"]
+        results = analysed(tmp_path, tmp_path / "in")
+        assert results.contents() == before
+        assert_describes(results.summary(), reads)
+    assert surveyed == ["a.fastq", "b.fast5", "b.fast5"]
