@@ -14,7 +14,7 @@ from urllib.parse import quote
 import httpx
 
 from genomill import __version__
-from genomill.compute.threads import interrupted
+from genomill.compute.threads import check_interrupted, interrupted
 from genomill.config.ncbi import NcbiSettings
 from genomill.errors import GenomillError
 from genomill.io.atomic import atomic_path, write_atomically
@@ -160,8 +160,7 @@ class Client:
             # Some servers label a .gz file as gzip-encoded. It must stay as it is.
             for block in response.iter_raw() if path.endswith(".gz") else response.iter_bytes():
                 file.write(block)
-                if interrupted.is_set():
-                    raise KeyboardInterrupt
+                check_interrupted()
                 if file.tell() > limit:
                     file.truncate(0)
                     raise too_large
