@@ -163,7 +163,9 @@ def test_a_large_heat_map_shows_means_of_neighbours_in_the_tree():
     side = np.arange(600) % 2
     distances = np.where(side == side[:, None], 0.25, 0.75) * (1 - np.eye(600))
     names = [f"s{number}" for number in range(600)]
-    figure = figures.heat_map(names, distances, ward_tree(distances), figures.colourings([], 600))
+    figure = figures.heat_map(
+        names, distances, ward_tree(distances), "d", figures.colourings([], 600)
+    )
     expected = np.kron([[0.25, 0.75], [0.75, 0.25]], np.ones((100, 100)))
     assert (figure.data[0]["z"] == expected).all()
     assert len(json.dumps(figure.payload())) < 1e6

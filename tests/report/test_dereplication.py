@@ -12,7 +12,7 @@ from genomill.dereplicate.methods_text import methods_of
 from genomill.dereplicate.ranking import rank_genomes
 from genomill.dereplicate.report import write_report
 from genomill.dereplicate.result import Dereplication
-from genomill.genomes.collection import Genome
+from genomill.genomes.collection import Excluded, Genome
 from genomill.report.citations import cited_in
 from genomill.report.page import MOST_ROWS
 from tests.report.reading import rows, search, section
@@ -68,12 +68,18 @@ def test_a_genome_may_lose_for_other_things_than_its_score():
 @pytest.mark.parametrize(
     ("settings", "words", "authors"),
     [
-        ({"ani": 99.5}, "at 99.5% ANI", ["Lee"]),
+        ({"ani": 99.5}, "at 99.5% average nucleotide identity (ANI)", ["Lee"]),
         ({"align": "never", "ranking": "drep"}, "estimated from sketches", ["Olm"]),
-        ({"distance": "mash", "min_completeness": 50}, "completeness of at least 50%", ["Ondov"]),
-        ({"preset": "tqmd"}, "jaccard distance of 0.84", ["Léonard"]),
+        ({"distance": "mash", "min_completeness": 50}, "be at least 50% complete", ["Ondov"]),
+        ({"preset": "tqmd"}, "Jaccard distance of 0.84", ["Léonard"]),
         ({"preset": "miuvig", "ranking": "n50"}, "cover 85% of the shorter", ["Roux"]),
         ({"preset": "broad"}, "universal single-copy proteins", []),
+        ({"preset": "miuvig", "ranking": "n50", "min_shared": 0.905}, "cover 90.5% of", []),
+        ({"preset": "broad", "min_markers": 9}, "at least 9 of 39 universal proteins", []),
+        ({"taxa": ["A", "B"], "exclude": ["x"]}, "of exclusions, and belong to A or B", ["Lee"]),
+        ({"split_by": "genus", "split_threshold": 0.01}, "by itself, at 99% ANI", ["Lee"]),
+        ({"split_by": "genus"}, "may therefore lie beyond the threshold", ["Lee"]),
+        ({"mode": "loose"}, "the first cluster with a member within", ["Lee"]),
         ({"distance": "igf"}, "the genome with fewer", []),
     ],
 )
@@ -81,6 +87,17 @@ def test_the_methods_follow_the_settings(settings, words, authors):
     text = " ".join(methods_of(result_of([genome("a"), genome("b")], **settings), None))
     assert words in text
     assert [reference.split()[0] for reference in cited_in(text)] == authors
+
+
+def test_the_methods_count_the_excluded_and_name_the_source_of_the_quality():
+    sources = ["genomill", "CheckM2", "CheckM2", "mine.tsv"]
+    genomes = [
+        replace(genome(f"g{n}"), labels={"quality_source": name}) for n, name in enumerate(sources)
+    ]
+    result = replace(result_of(genomes), excluded=[Excluded("tiny", "", "too short")])
+    text = " ".join(methods_of(result, None))
+    assert "left out 1 further genome" in text
+    assert "CheckM2 for 2 genomes, and taken from supplied tables for 1 genome" in text
 
 
 def test_all_genomes_are_listed_but_references_without_members(tmp_path, open_report):

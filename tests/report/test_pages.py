@@ -73,15 +73,18 @@ def test_names_go_where_there_is_room_and_faults_are_noticed(tmp_path, open_repo
 
 def test_tables_align_numbers_and_lose_no_small_one(tmp_path, open_report):
     cells = [("a", 53.6, 0.25, 1500.2, None), ("b", 60.314, 3e-9, 1.4, ""), ("c", 7, None, 0, None)]
-    numbers = Table(("name", "GC", "p", "beta", "note"), cells, links={"a": "x y/report.html"})
+    more = [(0.08, 100.912), (0.0, 99.123), (0.5, 99.111)]
+    cells = [(*row, *rest) for row, rest in zip(cells, more, strict=True)]
+    header = "name", "GC", "p", "beta", "note", "contamination", "score"
+    numbers = Table(header, cells, links={"a": "x y/report.html"})
     long = Table(("n",), [(n,) for n in range(MOST_ROWS + 1)], source="all.tsv")
     page = open_report(page_of(tmp_path, numbers, long, Table(("ANI",), [(100,), (94.96,)])))
     first, second, third = page.locator(".table").all()
     assert third.locator("td").all_inner_texts() == ["100.00", "94.96"]
     assert [list(row.values()) for row in rows(first)] == [
-        ["a", "53.60", "0.2500", "1,500"],
-        ["b", "60.31", "3.00e-9", "1.40"],
-        ["c", "7.00", "NA", "0"],
+        ["a", "53.60", "0.2500", "1,500", "0.08", "100.91"],
+        ["b", "60.31", "3.00e-9", "1.40", "0.00", "99.12"],
+        ["c", "7.00", "NA", "0", "0.50", "99.11"],
     ]
     assert first.locator("a").get_attribute("href") == "./x%20y/report.html"
     assert "first 20,000 of 20,001 rows are in this page. all.tsv has" in second.inner_text()
@@ -117,6 +120,16 @@ def test_tables_search_sort_and_save_what_they_show(tmp_path, open_report):
         table.get_by_role("button", name="contig").press("Space")
     assert [row["contig"] for row in rows(table)[:3]] == ["X", "30", "29"]
     assert saved(table, "TSV")[1].endswith(b'\n"a\t""b"""\tNA\t-5\tNA\n')
+
+
+def test_histograms_have_whole_counts_visible_bars_and_no_empty_series(tmp_path, open_report):
+    series = {"some": np.array([1.0, 1, 2, 3]), "none": np.zeros(0)}
+    counts = histogram("Counts", series, "Contigs", "Genomes", log=True)
+    close = histogram("Close", {"": np.array([99.81, 99.84])}, "x", "y", marks={"limit": 95})
+    first, second = open_report(page_of(tmp_path, counts, close)).locator("figure").all()
+    assert first.locator(".xtick").all_text_contents() == ["1", "2", "3"]
+    assert "none" not in first.locator(".legendtext").all_text_contents()
+    assert second.locator(".point").first.bounding_box()["width"] > 5
 
 
 def test_pairs_are_found_in_any_chunk(tmp_path, open_report, monkeypatch):

@@ -132,7 +132,7 @@ def test_any_genome_can_be_looked_up_and_its_cluster_opened(report, run):
     assert genomes.get_by_placeholder("Search").input_value() in GENOMES
 
     methods = section(page, "Methods")
-    assert "7 genomes at 95% ANI, which left 5 representatives" in methods.inner_text()
+    assert "(ANI), which left 5 representatives" in methods.inner_text()
     methods.get_by_role("button", name="Copy").click()
     assert "doi:10.1099/ijsem.0.000760" in page.evaluate("String(getSelection())")
     assert "Chlamydiota" in section(page, "Tree").locator(".legendtext").all_text_contents()
@@ -187,6 +187,7 @@ def test_a_menu_and_its_figure_agree_after_back(report):
     page.go_back()
     page.wait_for_selector("body[data-ready]")
     assert shown() in (by_n50, by_bases)
+    assert "The files of 1 run name the basecall model" in section(page, "Methods").inner_text()
 
 
 def test_hits_are_found_by_their_place_and_cut_tables_say_so(report, run):
@@ -207,6 +208,7 @@ def test_hits_are_found_by_their_place_and_cut_tables_say_so(report, run):
     closest = max(pairs, key=lambda pair: float(pair["kinship"]))
     (shown,) = search(kinship, f"{closest['sample_1']} {closest['sample_2']}")
     assert shown["kinship"] == f"{float(closest['kinship']):.4f}"
+    assert shown["degree"] == "unknown: too few variants"  # these people are unrelated
 
 
 def test_reports_that_are_made_again_differ_in_their_time_alone(run):

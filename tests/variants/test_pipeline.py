@@ -128,7 +128,7 @@ class TestAFinishedRun:
     def test_the_report(self, finished, open_report):
         page = open_report(finished[0].results / "variants/report.html")
         text = page.inner_text("body")
-        for expected in ("true (or yes) is taken as case", "QQ plot of height, lambda", "Top hits"):
+        for expected in ("true (or yes) is taken as case", "QQ plot of height", "Top hits"):
             assert expected in text
         quality = page.locator("figure", has_text="Mean genotype quality").first
         assert quality.locator(".shapelayer text").all_text_contents() == ["20"]

@@ -9,7 +9,7 @@ import numpy as np
 
 from genomill.ani.aligner import Source, aligning, is_stored
 from genomill.ani.pair_jobs import WANTED, alignment_jobs
-from genomill.ani.result import COLUMNS, MIN_ALIGNED
+from genomill.ani.result import COLUMNS, COVERING, MIN_ALIGNED
 from genomill.compute.arrays import Array
 from genomill.config.ani import AniSettings
 from genomill.errors import SettingsError, counted
@@ -29,7 +29,6 @@ MOST_IN_MATRIX = 2000  # genomes
 _BLOCK = 2000  # genomes that are screened against as many others
 _SCREEN_SECONDS_A_BYTE, _SCREEN_SECONDS_A_PAIR, _SCREEN_BYTES_A_PAIR = 1e-8, 3e-7, 60
 _TABLE_SECONDS_A_PAIR, _TABLE_BYTES_A_PAIR = 2e-5, 200
-_COVERING = 0.5
 _NEAREST_COLUMNS = ("query", "reference", "ani", "aligned_query", "aligned_reference", "lineage")
 
 
@@ -152,7 +151,7 @@ def _blocks(queries: int, size: int) -> list[PairBlock]:
 
 def _nearest_references(paired: PairedGenomes, related: Array) -> Iterator[list[object]]:
     """A shared plasmid can give a high ANI, so pairs go first in which half of one aligns."""
-    covers = np.maximum(related["aligned_a"], related["aligned_b"]) >= _COVERING
+    covers = np.maximum(related["aligned_a"], related["aligned_b"]) >= COVERING
     nearest = {
         a: [paired.names[b], *figures, paired.lineages[b - paired.queries]]
         for a, b, *figures in related[np.lexsort((related["ani"], covers))].tolist()

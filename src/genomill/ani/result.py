@@ -5,6 +5,9 @@ from typing import NamedTuple
 MIN_FRAGMENTS = 10
 # Below these, matches are a few universal genes, and many lie under the reach of an 11-mer seed.
 MIN_ALIGNED, MIN_ANI = 0.1, 70.0
+# A shared plasmid alone can give a high ANI. So the nearest genome is sought first among the pairs
+# in which this much of either genome aligns.
+COVERING = 0.5
 
 
 class Ani(NamedTuple):

@@ -76,8 +76,8 @@ def representatives_table(result: Dereplication, listed: Array, near: Neighbours
         "Rank": ranks + 1,
         "Members": result.sizes[ranks],
         **_metric_columns(genomes, _METRICS | _FURTHER_METRICS),
-        "Nearest (% ANI)": identities,
         "Nearest other representative": nearest.tolist(),
+        "Its estimated ANI (%)": identities,
     }
     return Table.of_columns(columns, opens=_REPRESENTATIVE)
 

@@ -46,8 +46,8 @@ _METRICS = {  # and whether the axis is logarithmic
 }
 _ROLES = "representatives", "merged"
 _HOW_TO_LOOK_UP = (
-    "Search for any genome, or click a representative to open its cluster. A merged genome was not "
-    "chosen for the part of its score that falls furthest short of its representative's."
+    "Search for any genome, or click a representative to open its cluster. The genome with the "
+    "highest score represents a cluster; for each other, the table names where it lost most points."
 )
 
 
@@ -110,8 +110,7 @@ def write_report(
     report.section("Summary", Facts(facts), *map(Text, notes))
     report.section("Clusters", *_cluster_figures(result, near))
     report.section("Genomes", Text(_HOW_TO_LOOK_UP, muted=True), genomes_table(result, listed))
-    note = [Text("The ANI to the nearest is estimated from sketches.", muted=True)] * bool(near)
-    report.section("Representatives", representatives_table(result, listed, near), *note)
+    report.section("Representatives", representatives_table(result, listed, near))
     if changes:
         table = Table(Change._fields, changes, source="changes.tsv")
         report.section(f"Changes {_since(result)}", table)
@@ -150,16 +149,18 @@ def _cluster_figures(result: Dereplication, near: Neighbours | None) -> list[Fig
 
 
 def _threshold_figures(result: Dereplication, near: Neighbours | None) -> list[Figure]:
-    clustering, caption = result.clustering, "Each merged genome against its representative."
+    clustering = result.clustering
+    caption = "Each merged genome is compared with its representative."
     members = np.delete(clustering.distances, clustering.representatives)
     distances = {_ROLES[0]: near.distances if near else np.zeros(0), _ROLES[1]: members}
     if near:
         sought = f"{near.sought:,} new" if result.ranked[0].is_reference else f"{near.sought:,}"
         caption += (
-            f" Also {len(near.ranks):,} of {sought} representatives against the nearest other, as "
-            "estimated from sketches, which miss many below 85%. A good threshold lies in a gap."
+            " Each representative is compared with the nearest other one, by a quick estimate that "
+            f"misses many below 85%: it found one for {len(near.ranks):,} of {sought}. A good "
+            "threshold lies in a gap between the two."
         )
-        if (near.distances < clustering.threshold).any():
+        if (near.distances < clustering.threshold).any() and result.settings.closing:
             caption += " Representatives above it share too little of their genomes to merge."
     figure = histogram(
         "Both sides of the threshold" if near else "Within the clusters",
@@ -171,7 +172,7 @@ def _threshold_figures(result: Dereplication, near: Neighbours | None) -> list[F
         caption=caption,
         legend_title="Genomes",
     )
-    figure = figure if near else replace(figure, layout={**figure.layout, "showlegend": False})
+    figure = replace(figure, layout={**figure.layout, "showlegend": bool(near)})
     return [figure] * any(map(len, distances.values()))
 
 

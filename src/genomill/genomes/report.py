@@ -18,17 +18,18 @@ from genomill.steps.files import load
 from genomill.steps.plans import Job
 
 _CLASSES = ("high", "near-complete", "medium", "low", "contaminated")
+_SOURCES = {"CheckM": "CheckM", "CheckM2": "CheckM2", "earlier run": "an earlier run"}
 _MOST_POINTS = 4000
 _GRID = 50, 25  # when points are sampled, each of its cells keeps one, so that no outlier is lost
 _COLUMNS = {
     "completeness": "Compl. (%)",
-    "completeness_low": "from",
-    "completeness_high": "to",
+    "completeness_low": "Compl., at least",
+    "completeness_high": "Compl., at most",
     "contamination": "Contam. (%)",
     "foreign_percent": "Foreign (%)",
     "total_length": "Length (bp)",
     "contigs": "Contigs",
-    "genetic_code": "Code",
+    "genetic_code": "Genetic code",
     "ssu_count": "16S genes",
     "trna_types": "tRNA types",
 }
@@ -39,9 +40,12 @@ _HISTOGRAMS = {  # and whether the axis is logarithmic
     "coding_density": ("Coding density", False),
 }
 _LEGEND = (
-    "The classes are MIMAG's. Medium quality is at least 50% complete and under 10% contaminated. "
-    "Near-complete is over 90% and under 5%; high quality also has the 23S, 16S and 5S genes and "
-    "tRNAs for 18 amino acids, which the check `mimag` looks for."
+    "The classes follow the MIMAG standard. Medium quality is at least 50% complete and under 10% "
+    "contaminated. Near-complete is over 90% and under 5%. High quality is near-complete, with the "
+    "23S, 16S and 5S genes and tRNAs for 18 amino acids."
+)
+_NO_HIGH = (
+    "Those genes were not all looked for, so no genome is classed as high: add `mimag` to `checks`."
 )
 
 
@@ -58,15 +62,16 @@ def report_genomes(collection: Path, report: Path) -> None:
     """The job."""
     found = load(collection, Collection)
     genomes, page = found.genomes, Report("Genome quality", TASK)
-    page.section("Summary", Facts({"genomes": len(genomes)} | class_counts(genomes)), Text(_LEGEND))
+    notes = [Text(_LEGEND), *[Text(_NO_HIGH)] * (not _has_mimag_check(genomes))]
+    page.section("Summary", Facts({"genomes": len(genomes)} | class_counts(genomes)), *notes)
     if genomes:
         classes = np.array(list(map(mimag_class, genomes)), object)
         figures = quality_figures(genomes, {name: classes == name for name in _CLASSES}, "Class")
         page.section("Quality", *figures)
         page.section("Genomes", _genome_table(genomes, classes))
         page.section("Assemblies", *_histograms(genomes))
-    if notes := [(one.name, note) for one in genomes if (note := one.labels.get("quality_note"))]:
-        page.section("Not assessed", Table(("Genome", "Reason"), notes, source="metrics.tsv"))
+    if rows := [(one.name, note) for one in genomes if (note := one.labels.get("quality_note"))]:
+        page.section("Not assessed", Table(("Genome", "Reason"), rows, source="metrics.tsv"))
     if found.excluded:
         page.section(
             "Excluded genomes", Table(Excluded._fields, found.excluded, source="excluded.tsv")
@@ -84,20 +89,30 @@ def quality_methods(genomes: Sequence[Genome]) -> str:
     """For a methods paragraph: where completeness, contamination and 16S genes came from."""
     sources = Counter(genome.labels.get("quality_source") for genome in genomes)
     own = sources.pop("genomill", 0)
-    given = sum(count for source, count in sources.items() if source)
-    ways = [
-        *[f"estimated from single-copy marker genes for {counted(own, 'genome')}"] * bool(own),
-        *[f"taken from supplied tables for {counted(given, 'genome')}"] * bool(given),
+    ways = {"estimated from single-copy marker genes": own} if own else {}
+    for source, count in sources.items():
+        if source:
+            way = f"taken from {_SOURCES.get(source, 'supplied tables')}"
+            ways[way] = ways.get(way, 0) + count
+    told = [
+        way if count == len(genomes) else f"{way} for {counted(count, 'genome')}"
+        for way, count in ways.items()
     ]
-    sentences = [f"Completeness and contamination were {', and '.join(ways)}."] * bool(ways)
+    sentences = [f"Completeness and contamination were {', and '.join(told)}."] * bool(told)
     if any(genome.metrics.get("ssu_count") is not None for genome in genomes):
         sentences.append(
             "16S rRNA genes were found with Barrnap's profiles and PyHMMER "
             "(Larralde and Zeller 2023)."
         )
-    if any("trna_types" in genome.metrics for genome in genomes):
-        sentences.append("23S and 5S genes were found likewise, and tRNA genes by their fold.")
+    if _has_mimag_check(genomes):
+        sentences.append(
+            "23S and 5S genes were found with Barrnap's profiles, and tRNA genes by their fold."
+        )
     return " ".join(sentences)
+
+
+def _has_mimag_check(genomes: Sequence[Genome]) -> bool:
+    return any("trna_types" in genome.metrics for genome in genomes)
 
 
 def quality_figures(
@@ -125,6 +140,9 @@ def quality_figures(
     layout = axes(
         "Completeness (%)", "Contamination (%)", legend_title, showlegend=True, height=440
     )
+    # Else the axes would blow up differences of a hundredth of a point.
+    for axis, least in (("xaxis", [90, 100.5]), ("yaxis", [-0.2, 5])):
+        layout[axis]["autorangeoptions"] = {"include": least}
     figure = Figure("Completeness and contamination", traces, layout, caption, True, names=True)
     return [figure] * bool(traces)
 
@@ -134,7 +152,7 @@ def _genome_table(genomes: Sequence[Genome], classes: Array) -> Table:
         "Genome": [one.name for one in genomes],
         "Class": classes.tolist(),
         **{title: [one.metrics.get(name) for one in genomes] for name, title in _COLUMNS.items()},
-        "Source": [one.labels.get("quality_source") for one in genomes],
+        "Quality from": [one.labels.get("quality_source") for one in genomes],
     }
     return Table.of_columns(columns, is_main=True)
 

@@ -14,13 +14,17 @@ _PAPERS = {
         "a metagenome-assembled genome (MIMAG) of bacteria and archaea. "
         "Nature Biotechnology 35:725-731. doi:10.1038/nbt.3893"
     ),
-    "Choi et al. 2018": (
-        "Choi I et al. (2018). Libra: scalable k-mer-based tool for massive all-vs-all metagenome "
+    "Choi et al. 2019": (
+        "Choi I et al. (2019). Libra: scalable k-mer-based tool for massive all-vs-all metagenome "
         "comparisons. GigaScience 8:giy165. doi:10.1093/gigascience/giy165"
     ),
     "Firth 1993": (
         "Firth D (1993). Bias reduction of maximum likelihood estimates. "
         "Biometrika 80:27-38. doi:10.1093/biomet/80.1.27"
+    ),
+    "Graffelman and Weir 2016": (
+        "Graffelman J, Weir BS (2016). Testing for Hardy-Weinberg equilibrium at biallelic genetic "
+        "markers on the X chromosome. Heredity 116:558-568. doi:10.1038/hdy.2016.20"
     ),
     "Larralde and Zeller 2023": (
         "Larralde M, Zeller G (2023). PyHMMER: a Python library binding to HMMER for efficient "

@@ -100,25 +100,30 @@ def histogram(
         for name, values in series.items()
     }
     everything = np.concatenate(list(shown.values()))
-    if log:
+    low, high = (float(everything.min()), float(everything.max())) if len(everything) else (0, 0)
+    span = np.ptp([low, high, *(marks or {}).values()])  # of the axis
+    are_few_counts = span <= bins and not np.any(everything % 1)
+    if are_few_counts:
+        edges, log = np.arange(low - 0.5, high + 1), False
+    elif log:
         edges = 10 ** np.histogram_bin_edges(np.log10(everything), bins)
         edges[[0, -1]] *= 1 - 1e-9, 1 + 1e-9  # rounding must not lose the extremes
     else:
-        edges = _round_edges(everything, bins)
+        edges = _round_edges(low, high, max(span, 1e-3 * abs(high), 1e-300) / bins)
     counts = {name: np.histogram(values, edges)[0] for name, values in shown.items()}
     figure = binned(
         title, edges, counts, x_title, y_title, log=log, marks=marks, legend_title=legend_title
     )
-    return replace(figure, caption=caption)
+    if are_few_counts:  # plotly.js would number the bars' edges
+        figure.layout["xaxis"].update(tick0=0, dtick=1 if span <= 10 else 5)
+        figure.layout["xaxis"].setdefault("range", edges[[0, -1]])
+    # A series without values stays, so that the others keep their colours.
+    data = [bars if bars["y"].any() else {**bars, "showlegend": False} for bars in figure.data]
+    return replace(figure, data=data, caption=caption)
 
 
-def _round_edges(values: Array, bins: int) -> Array:
-    """About `bins` of a round width, so that a usual cut-off lies between two bars."""
-    low, high = (float(values.min()), float(values.max())) if len(values) else (0, 0)
-    is_whole = not np.any(values % 1)
-    if is_whole and high - low <= bins:
-        return np.arange(low - 0.5, high + 1)
-    wanted = max(high - low, 1e-3 * abs(high)) / bins
+def _round_edges(low: float, high: float, wanted: float) -> Array:
+    """Of a round width near `wanted`, so that a usual cut-off lies between two bars."""
     widths = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(wanted))
     width = widths[np.abs(np.log(widths / wanted)).argmin()]
     first = np.floor(low / width)

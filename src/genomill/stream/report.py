@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from genomill.ani.result import COVERING
 from genomill.errors import counted
 from genomill.report.figures import histogram
 from genomill.report.page import MOST_ROWS, Facts, Report, Table
@@ -56,8 +57,12 @@ def _beginning(agent: str, table: Rows) -> Table:
 
 def _nearest(table: Rows) -> Table:
     best: dict[str, tuple[str | None, float | None, float | None]] = {}
-    for query, genome, ani, aligned, *_ in table.rows:
-        if (ani or 0) > (best.setdefault(query, (None, None, None))[1] or 0):
-            best[query] = genome, ani, 100 * aligned
+    merits: dict[str, tuple[bool, float]] = {}
+    for query, genome, ani, aligned, other_aligned, *_ in table.rows:
+        best.setdefault(query, (None, None, None))
+        if ani is not None:
+            merit = max(aligned, other_aligned) >= COVERING, ani
+            if merit > merits.get(query, (False, 0)):
+                merits[query], best[query] = merit, (genome, ani, 100 * aligned)
     header = ("Query", "Nearest genome", "ANI (%)", "Aligned part of the query (%)")
     return Table(header, [(query, *nearest) for query, nearest in best.items()], source="ani.tsv")

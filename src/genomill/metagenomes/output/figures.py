@@ -55,16 +55,18 @@ def _with_points(
     return coloured(replace(figure, names=len(names) <= _MOST_BARS), by_column, draw)
 
 
-def heat_map(names: Sequence[str], distances: Array, tree: Array, by_column: Colourings) -> Figure:
+def heat_map(
+    names: Sequence[str], distances: Array, tree: Array, unit: str, by_column: Colourings
+) -> Figure:
     caption = "Samples are in the order of Ward's clustering, whose tree is on the left."
-    scale = heatmap.Scale("Distance", 3, is_distance=True)
+    scale = heatmap.Scale(unit[0].upper() + unit[1:], 3, is_distance=True)
     return heatmap.heat_map("Distances", names, distances, tree, scale, caption, by_column)
 
 
 def coordinates(
     names: Sequence[str], places: Array, shares: Array, by_column: Colourings
 ) -> Figure:
-    titles = [f"Axis {number} ({share:.1%})" for number, share in enumerate(shares, 1)]
+    titles = [f"PCo{number} ({share:.1%})" for number, share in enumerate(shares, 1)]
     layout = axes(*titles, height=440, yaxis={"scaleanchor": "x"})
     caption = "Percentages are shares of the sum of the positive eigenvalues."
     figure = Figure("Principal coordinates", [], layout, caption)

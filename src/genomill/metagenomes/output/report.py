@@ -26,6 +26,13 @@ _METRICS = {
     "distinct_kmers": "Distinct k-mers",
     "filtered_percent": "Filtered (%)",
 }
+_DISTANCES = {
+    "cosine": "cosine distance",
+    "bray-curtis": "Bray-Curtis dissimilarity",
+    "bray-curtis-relative": "relative Bray-Curtis dissimilarity",
+    "jensen-shannon": "Jensen-Shannon divergence (bits)",
+    "jaccard": "Jaccard distance",
+}
 _WEIGHTS = {
     "logarithmic": "1 + log10 of the counts",
     "natural": "the counts",
@@ -50,9 +57,10 @@ def report_metagenomes(
     analyses = zip(settings.measures, tested, strict=True)
     for measure, found in analyses if len(names) > 1 else ():
         matrix, places = read_distances(distances, measure), found.places[:, :2]
+        unit = _DISTANCES[measure.distance]
         page.section(
             f"{measure.distance.title()}, {measure.weighting} weights",
-            figures.heat_map(names, matrix, ward_tree(matrix), colourings),
+            figures.heat_map(names, matrix, ward_tree(matrix), unit, colourings),
             figures.coordinates(names, places, found.shares[:2], colourings),
             figures.network(names, matrix, places, settings.cutoff, colourings),
             *_tests(found, settings.strata),
@@ -86,14 +94,18 @@ def _methods(planned: SampleComparison, findings: list[MeasureFindings]) -> Iter
     settings, depth = planned.settings, planned.stored.depth
     yield (
         f"We compared {counted(len(planned.names), 'sample')} on the exact counts of all their "
-        f"canonical {settings.k}-mers, after the approach of Libra (Choi et al. 2018)."
+        f"canonical {settings.k}-mers, after the approach of Libra (Choi et al. 2019)."
     )
     if depth:
-        yield f"Reads of up to {depth:,} bases in all were drawn at random from each sample."
+        yield f"Reads were first drawn at random from each sample, up to {depth:,} bases."
     if settings.min_count > 1:
         yield f"K-mers seen fewer than {settings.min_count:,} times in a sample were ignored."
-    measures = (f"{one.distance} on {_WEIGHTS[one.weighting]}" for one in settings.measures)
-    yield f"The distances were: {'; '.join(measures)}."
+    if len(planned.names) < 2:
+        return
+    measures = (
+        f"the {_DISTANCES[one.distance]} of {_WEIGHTS[one.weighting]}" for one in settings.measures
+    )
+    yield f"For each pair we computed {'; and '.join(measures)}."
     yield "Samples were clustered by Ward's method, and ordinated by principal coordinates."
     if any(term.p_value is not None for found in findings for term in found.terms):
         model = f"The terms of {settings.model}, in turn," if settings.model else "Variables"
@@ -103,7 +115,9 @@ def _methods(planned: SampleComparison, findings: list[MeasureFindings]) -> Iter
             f"permutations{within}."
         )
     if any(spread.p_value is not None for found in findings for spread in found.spreads):
-        yield "The spread of groups was compared by PERMDISP (Anderson 2006)."
+        yield "The spread of groups around their medians was compared by PERMDISP (Anderson 2006)."
+    if any(pair.p_value is not None for found in findings for pair in found.pairs):
+        yield "P values of pairs of groups were adjusted by the method of Benjamini and Hochberg."
 
 
 def _tests(found: MeasureFindings, strata: str | None) -> Iterator[Block]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from genomill.errors import counted
+from genomill.nanopore.index.extraction import Extraction
 from genomill.nanopore.index.index_set import IndexSet
 from genomill.nanopore.naming import TASK
 from genomill.nanopore.output import figures, tables
@@ -96,18 +97,21 @@ def write_run_report(
         _table(tables.SOURCES[1:], tables.source_rows(run)),
         *_notes(indexes, run.is_split_by("barcode")),
     )
-    report.methods(*_methods([run]))
+    report.methods(*_methods([run], indexes))
     return report.write(path, (path.parent / name for name in beside))
 
 
-def _methods(runs: Sequence[SequencingRun]) -> list[str]:
+def _methods(runs: Sequence[SequencingRun], indexes: IndexSet) -> list[str]:
     rows = [row for run in runs for row in tables.summary_rows(run)]
     origins = "+".join(row["quality_source"] or "" for row in rows)
-    models = sorted({model for run in runs if (model := tables.run_row(run)["basecall_model"])})
+    models = sorted({model for run in runs for model in run.models})
+    stating = sum(bool(run.models) for run in runs)
+    files = "The files" if stating == len(runs) else f"The files of {counted(stating, 'run')}"
     reads = counted(sum(tables.run_row(run)["reads"] for run in runs), "basecalled read")
     return [
-        f"We summarised {counted(len(runs), 'nanopore run')} of {reads}.",
-        f"The files name the basecall model {' and '.join(models)}." * bool(models),
+        f"We summarised {reads} of {counted(len(runs), 'nanopore run')}.",
+        f"{files} name the basecall model{'s' * (len(models) > 1)} {' and '.join(models)}."
+        * bool(models),
         "A read that several files held was counted once, and so was a molecule with a duplex or "
         "2D read.",
         "A read's quality is the Phred value of its bases' mean error probability."
@@ -116,7 +120,30 @@ def _methods(runs: Sequence[SequencingRun]) -> list[str]:
         * ("basecaller" in origins),
         "Mean qualities were averaged as error probabilities." * bool(origins.strip("+")),
         "The N50 is the length at which the reads, longest first, reach half of the bases.",
+        f"Where no file said which reads passed, those of at least Q{indexes.pass_quality:g} did."
+        if indexes.pass_quality is not None
+        else "",
+        "An alignment's identity is the share of its columns that match, with gaps as differences."
+        * any(run.alignments for run in runs),
+        _extraction_methods(indexes.extraction) if indexes.extraction else "",
     ]
+
+
+def _extraction_methods(chosen: Extraction) -> str:
+    crops = f"{chosen.head_crop:,} bases at the start and {chosen.tail_crop:,} at the end"
+    bases = "bases after cropping" if chosen.crops else "bases"
+    needs = {
+        "had passed": chosen.only_pass,
+        f"had a mean quality of at least Q{chosen.min_quality:g}": chosen.min_quality,
+        f"had at least {chosen.min_length:,} {bases}": chosen.min_length,
+        f"had at most {chosen.max_length or 0:,} {bases}": chosen.max_length,
+    }
+    demands = " and ".join(need for need, is_set in needs.items() if is_set)
+    steps = [f"kept if they {demands}"] * bool(demands) + [f"cropped by {crops}"] * chosen.crops
+    return (
+        f"For further analysis, reads were {', and were '.join(steps)}; "
+        "the statistics cover all reads, as they were."
+    ) * bool(steps)
 
 
 def _summary(run: SequencingRun) -> list[Block]:
@@ -207,7 +234,7 @@ def write_comparison(path: Path, runs: Sequence[SequencingRun], indexes: IndexSe
     report.section(
         "Sources", Text(f"From {read}."), _table(tables.SOURCES, sources), *_notes(indexes)
     )
-    report.methods(*_methods(runs))
+    report.methods(*_methods(runs, indexes))
     return report.write(path)
 
 

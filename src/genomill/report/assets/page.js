@@ -23,6 +23,8 @@ addEventListener("beforeprint", () => {
   for (const figure of figures) figure.fitPaper(PRINTED_LINE);
   for (const table of document.querySelectorAll("table")) {
     table.style.width = "min-content";
+    // Long cells wrap sooner than the print gets smaller.
+    if (TABLE_SHRINK * table.offsetWidth > PRINTED_LINE) table.style.setProperty("--cell-width", "15em");
     table.style.setProperty("--shrink", Math.min(TABLE_SHRINK, (0.97 * PRINTED_LINE) / table.offsetWidth));
     table.style.width = "";
   }
@@ -31,6 +33,7 @@ addEventListener("beforeprint", () => {
 addEventListener("afterprint", () => {
   isPrinting = false;
   for (const details of unfolded) details.open = false;
+  for (const table of document.querySelectorAll("table")) table.style.removeProperty("--cell-width");
   fitWindow();
 });
 

@@ -20,9 +20,11 @@ function withCommas(number) {
 }
 
 // One number of decimals for a column, except for values that it would leave with a single digit.
+// That is four digits of the largest, and two decimals below 1,000, but no more than any value has.
 function numberFormat(numbers) {
   const most = numbers.reduce((a, b) => Math.max(a, Math.abs(b)), 0.1);
-  const decimals = numbers.every(Number.isInteger) ? 0 : Math.max(0, 4 - Math.ceil(Math.log10(most)));
+  let decimals = most < 1000 ? Math.max(2, 4 - Math.ceil(Math.log10(most))) : 0;
+  while (decimals > 0 && numbers.every((value) => Number(value.toFixed(decimals - 1)) === value)) decimals--;
   return (value) => {
     const fixed = value.toFixed(decimals);
     if (Number(fixed) === value || Math.abs(value) >= 10 ** (1 - decimals)) return fixed;

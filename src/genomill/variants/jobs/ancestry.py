@@ -31,7 +31,7 @@ from genomill.variants.jobs.files import (
 )
 from genomill.variants.jobs.quality import narrowed
 from genomill.variants.output.findings import FilterCount, Findings
-from genomill.variants.output.report import closest_pairs, cohort_summary
+from genomill.variants.output.report import closest_pairs, cohort_summary, with_degrees
 from genomill.variants.output.tables import write_table, write_variants
 from genomill.variants.query import filters
 from genomill.variants.statistics.association import SITE
@@ -136,7 +136,8 @@ def assemble_cohort(
     common, dataset = open_cohort(analysis, stage := pca[0] if pca else filtered, 1)
     findings, related = findings_of(stage), Relatives.load(relatives)
     for listed in (load(path, Findings) for path in pairs):
-        findings = replace(findings, kinship=listed.kinship, stored=findings.stored + listed.stored)
+        closest = listed.kinship and with_degrees(listed.kinship, related)
+        findings = replace(findings, kinship=closest, stored=findings.stored + listed.stored)
     everyone = dataset.with_sample_columns(related.columns)
     keep = partial(filters.filter_samples, about="filter_after_pca")
     dataset, counts = narrowed(everyone, "sample", common.settings.filter_after_pca, keep)

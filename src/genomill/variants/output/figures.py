@@ -103,7 +103,7 @@ def _histograms(
             places = {label: -np.log10(cut) for label, cut in places.items() if cut > 0}
         known = values[np.isfinite(values)]
         if len(known) and known.min() == known.max() and not name.startswith("p_value"):
-            constants.append(f"{title} is {known[0]:g} throughout.")
+            constants.append(f"{title}: {known[0]:g} throughout.")
         elif len(known):
             series = {"kept": values[kept]} | ({} if kept.all() else {"removed": values[~kept]})
             blocks.append(
@@ -273,7 +273,9 @@ def _quantiles(name: str, heights: Array, lambda_gc: float) -> Figure:
         _markers({"x": expected[shown].round(3), "y": heights[shown].round(3)}, color=COLOURS[0]),
     ]
     layout = axes(f"Expected {_MINUS_LOG} p", f"Observed {_MINUS_LOG} p", showlegend=False)
-    return Figure(f"QQ plot of {name}, lambda {lambda_gc:.3f}", data, layout)
+    corner = {"xref": "paper", "yref": "paper", "x": 0.02, "y": 1, "showarrow": False}
+    layout["annotations"] = [corner | {"text": f"λ = {lambda_gc:.3f}"}]
+    return Figure(f"QQ plot of {name}", data, layout)
 
 
 def _thinned(x: Array, heights: Array) -> Array:

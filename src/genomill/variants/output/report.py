@@ -18,6 +18,8 @@ from genomill.variants.output.figures import (
 )
 from genomill.variants.output.findings import PREVIEW_ROWS, Findings, TablePreview
 from genomill.variants.query.sql import cut_offs
+from genomill.variants.statistics.relatives import Relatives
+from genomill.variants.storage.chromosomes import X
 from genomill.variants.storage.dataset import Dataset
 
 _IMPORT_NOTES = {
@@ -29,6 +31,7 @@ _IMPORT_NOTES = {
     "repeated_files": ("file", "with the same content as another left out"),
     "repeated_variants": ("variant", "that an earlier file has too counted once"),
 }
+_FIRTH = "penalised (Firth 1993)"
 _SAMPLE_COLUMNS = ("sample", "call_rate", "dp_mean", "gq_mean", "r_ti_tv", "r_het_hom_var")
 # KING's bounds, each halfway in the logarithm between two degrees of kinship.
 _DEGREES = {"the same person or twins": -1.5, "first": -2.5, "second": -3.5, "third": -4.5}
@@ -67,12 +70,23 @@ def trait_lines(traits: Mapping[str, TraitSummary]) -> list[str]:
 
 def closest_pairs(pairs: pa.Table) -> TablePreview:
     closest = pairs.take(pc.sort_indices(pairs, [("kinship", "descending")])[:PREVIEW_ROWS])
-    degrees = [
-        next((name for name, power in _DEGREES.items() if value > 2**power), "unrelated")
-        for value in closest["kinship"].to_pylist()
-    ]
-    preview = TablePreview.of(closest.append_column("degree", pa.array(degrees, pa.string())))
-    return replace(preview, n_rows=len(pairs))
+    return replace(TablePreview.of(closest), n_rows=len(pairs))
+
+
+def with_degrees(pairs: TablePreview, relatives: Relatives) -> TablePreview:
+    """A degree is named only where the search for relatives found that kinship can tell it."""
+
+    def degree(kinship: float) -> str:
+        if relatives.kind in ("haploid", "inbred"):
+            return f"unknown: the samples are {relatives.kind}"
+        is_blurred = relatives.least_kinship > 2 ** _DEGREES["second"]
+        if relatives.kind == "unknown" or (is_blurred and kinship < relatives.least_kinship):
+            return "unknown: too few variants"
+        return next((name for name, power in _DEGREES.items() if kinship > 2**power), "unrelated")
+
+    place = pairs.columns.index("kinship")
+    rows = [[*row, degree(float(row[place] or 0))] for row in pairs.rows]
+    return replace(pairs, columns=[*pairs.columns, "degree"], rows=rows)
 
 
 def write_report(
@@ -144,19 +158,31 @@ def _methods(
         f"{counted(imported.n_variants, 'variant')}, after splitting multi-allelic sites."
     )
     filters = {
-        "Samples": [*settings.filter_samples, *settings.filter_after_pca],
+        "Samples": settings.filter_samples,
         "Genotypes": settings.filter_genotypes,
         "Variants": settings.filter_variants,
     }
     for unit, conditions in filters.items():
         yield f"{unit} were kept if {'; and '.join(conditions)}." * bool(conditions)
+    has_x = X in final.chromosomes.sex_linked.values()
     if "p_value_hwe" in str(settings.filter_variants).casefold():
-        yield "Hardy-Weinberg equilibrium had an exact test (Wigginton et al. 2005), as a mid-p."
-    yield "Of related samples, an unrelated set was kept." * settings.unrelated
+        on_x = ", with males included on X (Graffelman and Weir 2016)" * has_x
+        yield (
+            "Hardy-Weinberg equilibrium was tested by the mid-p of the exact test "
+            f"(Wigginton et al. 2005){on_x}."
+        )
+    if not settings.include_failed:
+        yield "Any variant that had failed its FILTER was used for quality control only."
+    yield from _ancestry_methods(findings, settings)
     if findings.filters:
         samples, variants = counted(final.n_samples, "sample"), counted(final.n_variants, "variant")
-        yield f"This left {samples} and {variants}."
-    if (shares := findings.variance_explained) is not None:
+        yield f"The filters left {samples} and {variants}."
+    if traits:
+        yield from _association_methods(traits, settings, "DS" in final.keys, has_x)
+
+
+def _ancestry_methods(findings: Findings, settings: VariantSettings) -> Iterator[str]:
+    if shares := findings.variance_explained:
         pca, components = settings.pca, counted(len(shares), "principal component")
         pruned = f", pruned to an r² of {pca.prune_r2} within {pca.prune_window:,} bases"
         yield (
@@ -165,17 +191,37 @@ def _methods(
             else f"We computed {components} from the standardised genotypes of autosomal variants"
             f"{f' with {pca.variants}' * bool(pca.variants)}{pruned * bool(pca.prune_r2)}."
         )
+        if any("unrelated samples" in note for note in findings.pca_notes):
+            yield "They were found among unrelated samples; the others were projected onto them."
     if findings.kinship or settings.unrelated:
         yield "Kinship was estimated as in KING (Manichaikul et al. 2010)."
+    if conditions := settings.filter_after_pca:
+        yield f"Samples were then kept if {'; and '.join(conditions)}."
+    yield "Of related samples, a largest unrelated set was kept." * settings.unrelated
+
+
+def _association_methods(
+    traits: Mapping[str, TraitSummary], settings: VariantSettings, has_dosages: bool, has_x: bool
+) -> Iterator[str]:
     for name, trait in traits.items():
-        yield f"Association with {name} was tested by {trait.model}."
-    if penalised := [name for name, trait in traits.items() if trait.uses_firth]:
+        yield f"Association with {name} was tested by {trait.model.replace('Firth', _FIRTH)}."
+    dosage = "its dosage where there was one, and else " * has_dosages
+    yield (
+        f"A genotype entered the tests as {dosage}its number of alternate alleles, and a missing "
+        "one as the variant's mean."
+    )
+    yield "On X, males counted as homozygous, and sex was a covariate." * has_x
+    if partly := [n for n, one in traits.items() if one.uses_firth and "Firth" not in one.model]:
         yield (
-            f"For {', '.join(penalised)}, the variants that the table marks were tested by a "
-            "penalised likelihood ratio (Firth 1993)."
+            f"For {', '.join(partly)}, variants with few carriers or a failed fit were tested by "
+            "a penalised likelihood ratio instead (Firth 1993)."
         )
-    if settings.genes and traits:
-        yield "Genes were tested by a burden test and by SKAT (Wu et al. 2011)."
+    if settings.genes:
+        chosen = f" with {settings.gene_variants}" * bool(settings.gene_variants)
+        yield (
+            f"Each gene's variants{chosen} were tested together by a burden test and by SKAT "
+            "(Wu et al. 2011), with Beta(1, 25) weights."
+        )
 
 
 def _table(table: TablePreview, title: str, source: str, folded: bool = False) -> Table:
