@@ -45,3 +45,20 @@ def test_every_kind_of_float_is_rounded_as_python_does(tmp_path):
     ]
     values = np.concatenate(kinds).tolist()
     check(tmp_path, {"name": [f"v{place}" for place in range(len(values))], "value": values})
+
+
+def test_whole_numbers_and_short_decimals_of_every_length(tmp_path):
+    whole = [sign * 10**power + step for power in range(19) for sign in (1, -1) for step in (-1, 0)]
+    check(tmp_path, {"whole": whole})
+    digits = ["1234567891"[:length] for length in range(1, 11)] + ["1000000001", "101"]
+    real = [float(f"0.{some}e{power}") for some in digits for power in range(-6, 13)]
+    check(tmp_path, {"real": real + [-value for value in real]})
+
+
+def test_a_coded_column_is_written_as_its_values(tmp_path):
+    texts = ["A" * 300, None, "=1", "A" * 300, "A" * 8, "A" * 9] * 50
+    coded = pa.table({"text": pa.array(texts).dictionary_encode(), "place": range(300)})
+    for start in (1, 298):  # more rows than values, and fewer
+        plain = pa.table({"text": texts, "place": range(300)})[start:]
+        written = write_table(tmp_path / "a.tsv", coded[start:]).read_text()
+        assert written == write_table(tmp_path / "b.tsv", plain).read_text()

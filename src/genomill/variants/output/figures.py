@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from genomill.compute.arrays import Array
 from genomill.errors import counted, shortened
@@ -184,7 +183,7 @@ def summarise_trait(
     ]
     if len(tested):
         heights = np.minimum(column_of(views, "neg_log10_p"), _MOST_HEIGHT)
-        heights = heights[order := tested[np.argsort(-heights[tested], kind="stable")]]
+        heights = heights[order := tested[_descending(heights[tested])]]
         top = table_reader(views, _HIT_COLUMNS)(
             np.concatenate([v.rows for v in views])[order[:TOP_HITS]]
         )
@@ -203,6 +202,14 @@ def summarise_trait(
     return TraitSummary(model, len(tested), lambda_gc, significant, blocks, uses_firth)
 
 
+def _descending(heights: Array) -> Array:
+    """A stable order, by two of the vectorised sorts: together they take half as long."""
+    order = np.argsort(-heights)
+    ranks = np.cumsum(np.r_[0, np.diff(heights[order]) != 0])
+    stable: Array = np.sort(ranks * len(order) + order) % len(order)
+    return stable
+
+
 def _manhattan(
     name: str,
     views: Sequence[PartView],
@@ -211,10 +218,7 @@ def _manhattan(
     heights: Array,
     labels: Sequence[str],
 ) -> Figure:
-    known = pa.array(contigs)
-    ranks = np.concatenate([pc.index_in(v.table(["contig"])[0], known).to_numpy() for v in views])[
-        order
-    ]
+    ranks = np.concatenate([view.places_in("contig", contigs) for view in views])[order]
     x = column_of(views, "position")[order]
     firsts, lasts = np.full(len(contigs), np.inf), np.full(len(contigs), -np.inf)
     np.minimum.at(firsts, ranks, x)

@@ -11,7 +11,7 @@ from genomill.io.bgzf import deflate_blocks
 from genomill.io.compressed import BGZF_END
 from genomill.variants.output.tables import BATCH_ROWS, tsv_lines
 from genomill.variants.storage.dataset import Dataset
-from genomill.variants.storage.ordering import genome_order, in_batches, table_reader
+from genomill.variants.storage.ordering import ordered_tables
 from genomill.variants.storage.views import column_of
 
 _NUMBERS = {"x": "23", "xy": "23", "y": "24", "m": "25", "mt": "25"}
@@ -47,16 +47,17 @@ def write_sumstats(path: Path, tested: Dataset) -> None:
 
     def block(table: pa.Table) -> bytes:
         cells = {old: table[old] for old in columns.values()}
-        cells["contig"] = chromosomes.take(pc.index_in(cells["contig"], contigs))
+        coded = table["contig"].combine_chunks()
+        renamed = chromosomes.take(pc.index_in(coded.dictionary, contigs))
+        cells["contig"] = pa.DictionaryArray.from_arrays(coded.indices, renamed)
         cells["id"] = pc.struct_field(pc.extract_regex(cells["id"], r"^(?P<id>rs\d+)$"), 0)
         if "imputation_r2" in cells:
             cells["imputation_r2"] = pc.min_element_wise(
                 cells["imputation_r2"], 1.0, skip_nulls=False
             )
-        return deflate_blocks(bytes(tsv_lines(pa.table(cells), b"#NA")))
+        return deflate_blocks(tsv_lines(pa.table(cells), b"#NA"))
 
-    batches = in_batches(genome_order(tested.views, tested.contigs), BATCH_ROWS)
-    tables = map(table_reader(tested.views, list(columns.values())), batches)
+    tables = ordered_tables(tested.views, tested.contigs, list(columns.values()), BATCH_ROWS)
     with atomic_path(path) as temporary, open(temporary, "wb") as file:
         file.write(deflate_blocks(("\t".join(columns) + "\n").encode()))
         file.writelines(thread_map(block, tables, tested.workspace.threads))

@@ -6,8 +6,9 @@ from itertools import pairwise
 import numpy as np
 
 from genomill.compute.arrays import Array, i64
+from genomill.compute.borrowing import borrowed
 from genomill.compute.jit import inline, kernel
-from genomill.variants.output.decimals import write_integer
+from genomill.variants.output.decimals import SPARE_BYTES, write_integer
 from genomill.variants.storage.calls import (
     DOSAGE_UNITS,
     FILTERED,
@@ -43,7 +44,7 @@ def sample_columns(matrices: Mapping[str, Array], names: Sequence[str]) -> list[
     keys = [name[:2] for name in names]
     numbers = np.array([matrices[name] for name in names[1:]], np.uint32).reshape(-1, *calls.shape)
     widths = np.array([keys.count(key) for key in dict.fromkeys(keys[1:])], np.int64)
-    text = np.empty(calls.size * (12 + 11 * len(numbers)), np.uint8)
+    text = np.empty(calls.size * (12 + 11 * len(numbers)) + SPARE_BYTES, np.uint8)
     stops = _write_cells(calls, numbers, widths, "DS" in keys, text).tolist()
     head = ("\t" + ":".join(dict.fromkeys(keys))).encode()
     return [head + text[start:stop].tobytes() for start, stop in pairwise([0, *stops])]
@@ -69,7 +70,7 @@ def _write_cells(
     calls: Array, numbers: Array, widths: Array, ends_with_dosage: bool, text: Array
 ) -> Array:
     """`widths` is how many of `numbers` each field takes. Gives where each row's text ends."""
-    stops, at = np.empty(len(calls), np.int64), 0
+    text, stops, at = borrowed(text), np.empty(len(calls), np.int64), 0
     for row in range(len(calls)):
         for sample in range(calls.shape[1]):
             code = calls[row, sample]

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from genomill.compute.arrays import Array, i64, u8, u64
+from genomill.compute.borrowing import borrowed
 from genomill.compute.intrinsics import load_word
 from genomill.compute.jit import inline, kernel
 from genomill.io import bgzf
@@ -176,8 +177,8 @@ def _find_fields(data: Array, start: int, stop: int, ids: Array, n: int, fields:
 @kernel
 def _write_lines(data: Array, starts: Array, sites: Array, ids: Array, n: int, text: Array) -> int:
     """Gives the size of the text, or -1 - the number of a damaged record."""
+    data, text = borrowed(data), borrowed(text)
 
-    # Nested, since passing `text` to a helper would count a reference to it at every number.
     def whole(at: int, value: int) -> int:
         if value < len(_SHORT):
             short = _SHORT[u64(value)]

@@ -4,10 +4,12 @@ A line with several alternate alleles is read once for each, so that nothing is 
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from genomill.compute.arrays import Array, i64, u8, u32, u64
+from genomill.compute.borrowing import borrowed
 from genomill.compute.intrinsics import VECTOR_BYTES, equal_mask, load_word, trailing_zeros
 from genomill.compute.jit import inline, kernel
 from genomill.variants.readers.other_fields import other_keys, read_dosages, read_local_alleles
@@ -77,21 +79,43 @@ class Genotypes:
     empty_calls: int  # 0/0 without a read or any confidence
 
 
+class _Scratch(NamedTuple):
+    """What is known of the line being read."""
+
+    kinds: Array  # of FORMAT's fields
+    starts: Array  # of the cells
+    odd: Array
+    heads: Array
+    words: Array
+
+    @classmethod
+    def of(cls, n_samples: int) -> Self:
+        return cls(
+            np.empty(MAX_FIELDS, np.uint8),
+            np.empty(n_samples + SPARE_STARTS, np.int64),
+            np.zeros(n_samples + VECTOR_BYTES, np.uint8),
+            np.empty(n_samples, np.uint32),
+            np.empty((SLOTS, n_samples), np.uint64),
+        )
+
+
 def parse_genotypes(text: Array, sites: Sites, rows: range, header: VcfHeader) -> Genotypes:
     """The genotypes of some of the rows of `sites`."""
     chosen, n_samples = sites.rows[rows.start : rows.stop], len(header.samples)
     formats = header.declared("FORMAT")
     # VarScan's AD is a single number, and means something else.
     keys = np.where((np.arange(5) == _AD) & (formats.get("AD", {}).get("Number") == "1"), -1, _KEYS)
-    seen = _keys_in_use(text, sites.lines, chosen, keys) if n_samples else 0
-    others = other_keys(text, sites.lines, chosen) if n_samples else set()
+    has_new_format = _format_changes(text, sites.lines, chosen)
+    seen = _keys_in_use(text, sites.lines, chosen[has_new_format], keys) if n_samples else 0
+    others = other_keys(text, sites.lines, chosen[has_new_format]) if n_samples else set()
     seen |= ("LAD" in others) << _AD | ("LPL" in others) << _PL
     calls = np.empty((len(rows), n_samples), np.uint8)
     numbers = np.empty((len(NUMBERS), len(rows) if seen >> 1 else 0, n_samples), np.uint32)
     half_calls = 0
     if n_samples:
+        scratch, has_gq = _Scratch.of(n_samples), "GQ" in formats
         half_calls, row, sample, problem = _parse(
-            text, sites.lines, chosen, keys, "GQ" in formats, calls, numbers
+            text, sites.lines, chosen, has_new_format, keys, has_gq, calls, numbers, scratch
         )
         if row >= 0:
             cause = _PROBLEMS[problem]
@@ -113,7 +137,7 @@ def parse_genotypes(text: Array, sites: Sites, rows: range, header: VcfHeader) -
 @kernel
 def _drop_empty_calls(calls: Array, numbers: Array, dosages: Array) -> int:
     """Since version 4.2.3, GATK writes a sample without data as 0/0 with DP=0 and GQ=0."""
-    count = 0
+    numbers, count = borrowed(numbers), 0
     for row in range(len(calls)):
         depths, qualities = numbers[0, row], numbers[1, row]
         shallow = u32(0)
@@ -128,6 +152,21 @@ def _drop_empty_calls(calls: Array, numbers: Array, dosages: Array) -> int:
                 numbers[4:, row, sample] = 0
                 count += 1
     return count
+
+
+@kernel
+def _format_changes(text: Array, lines: Array, rows: Array) -> Array:
+    """Whether each row's FORMAT differs from that of the row before it."""
+    changes, known, known_size = np.empty(len(rows), np.bool_), 0, -1
+    for row in range(len(rows)):
+        start = lines[rows[row, LINE], FORMAT]
+        size = lines[rows[row, LINE], SAMPLES] - start
+        differs = size != known_size
+        for place in range(0, 0 if differs else size, 8):
+            bits = load_word(text, start + place) ^ load_word(text, known + place)
+            differs |= trailing_zeros(bits) < 8 * min(size - place, 8)
+        changes[row], known, known_size = differs, start, size
+    return changes
 
 
 @kernel
@@ -259,11 +298,26 @@ def _usual_numbers(
 
 @kernel
 def _parse(
-    text: Array, lines: Array, rows: Array, keys: Array, has_gq: bool, calls: Array, numbers: Array
+    text: Array,
+    lines: Array,
+    rows: Array,
+    has_new_format: Array,
+    keys: Array,
+    has_gq: bool,
+    calls: Array,
+    numbers: Array,
+    scratch: _Scratch,
 ) -> tuple[int, int, int, int]:
     """The count of half calls, and the row, sample and problem of any failure (else row -1)."""
+    text, lines, calls, numbers = (
+        borrowed(text),
+        borrowed(lines),
+        borrowed(calls),
+        borrowed(numbers),
+    )
+    kinds, starts, odd = borrowed(scratch.kinds), borrowed(scratch.starts), borrowed(scratch.odd)
+    heads, words = borrowed(scratch.heads), borrowed(scratch.words)
 
-    # Nested, since passing `text` to a helper would count a reference to it at every number.
     def number(at: int) -> tuple[int, int, int]:
         """A value, the place after the byte that ends it, and that byte."""
         word = i64(load_word(text, at))
@@ -274,14 +328,12 @@ def _parse(
                 value, length, mark = _any_number(text, at)
         return value, at + length + 1, mark
 
-    kinds, half_calls = np.empty(MAX_FIELDS, np.uint8), 0
-    has_numbers = numbers.shape[1] > 0
-    n = calls.shape[1]
-    starts, odd = np.empty(n + SPARE_STARTS, np.int64), np.zeros(n + VECTOR_BYTES, np.uint8)
-    heads, words = np.empty(n, np.uint32), np.empty((SLOTS, n), np.uint64)
+    n, has_numbers = calls.shape[1], numbers.shape[1] > 0
+    half_calls = n_fields = seen = 0
     for row in range(len(rows)):
         line, allele, n_alleles = lines[rows[row, LINE]], rows[row, ALLELE], rows[row, N_ALLELES]
-        n_fields, seen = _read_format(text, line, keys, kinds)
+        if has_new_format[row]:
+            n_fields, seen = _read_format(text, line, keys, kinds)
         if not n_fields:
             return 0, row, -1, _BAD_FORMAT
         has_call, gq_follows_pl = seen & 1, has_gq or bool(seen >> _GQ & 1)

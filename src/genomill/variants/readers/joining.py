@@ -93,7 +93,7 @@ def _merged(dataset: Dataset, paths: Mapping[StoredFile, str]) -> StoredFile:
         chunks = _merged_chunks(dataset, names, rows, numbers, sites, [paths[f] for f in files])
         write_chunks(target.genotypes_path(name), chunks)
         # The first file gives the site, unless the variant failed its FILTER in another.
-        ranked = np.lexsort((rows, passing(sites["filters"]), numbers))
+        ranked = np.lexsort((rows, passing(sites["filters"].combine_chunks()), numbers))
         chosen = ranked[np.unique(numbers[ranked], return_index=True)[1]]
         return target.write_sites(name, sites.take(chosen))
 

@@ -7,8 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from genomill.compute.arrays import Array, u8, u64
-from genomill.compute.intrinsics import equal_mask, popcount, trailing_zeros
+from genomill.compute.borrowing import borrowed
+from genomill.compute.intrinsics import equal_mask, load_word, popcount, trailing_zeros
 from genomill.compute.jit import kernel
+from genomill.compute.memory import store_word
 from genomill.variants.readers.sections import PADDING, BadLineError
 from genomill.variants.storage.header import COLUMNS
 from genomill.variants.storage.site_table import ALLELE_TYPES, SCHEMA
@@ -94,7 +96,7 @@ def _lines_of(rows: Array, lines: Array) -> Array:
             f"REF and INFO, repeated for each allele, exceed {MAX_SPLIT_BYTES:,} bytes, the limit"
         )
         raise BadLineError(int(lines[line, _NUMBER]), cause)
-    return lines[rows[:, LINE]]
+    return lines.take(rows[:, LINE], axis=0)
 
 
 def _table(text: Array, lines: Array, rows: Array) -> pa.Table:
@@ -111,23 +113,22 @@ def _table(text: Array, lines: Array, rows: Array) -> pa.Table:
                 break
         raise BadLineError(int(lines[row, _NUMBER]), cause)
 
-    def strings(starts: Array, stops: Array, dot_is_missing: bool = False) -> pa.Array:
-        offsets, data = _gather(text, np.ascontiguousarray(starts), np.ascontiguousarray(stops))
-        present = (stops - starts != 1) | (text[starts] != _DOT) | (not dot_is_missing)
+    def strings(spans: Array, place: int, gap: int, dot_is_missing: bool = False) -> pa.Array:
+        present, offsets, data = _gather(text, spans, place, gap, dot_is_missing)
         buffers = map(pa.py_buffer, (np.packbits(present, bitorder="little"), offsets, data))
-        raw = pa.Array.from_buffers(pa.large_binary(), len(starts), list(buffers))
+        raw = pa.Array.from_buffers(pa.large_binary(), len(spans), list(buffers))
         return converted(raw, pa.large_string(), "not UTF-8 text")
 
     def column(place: int) -> pa.Array:
-        return strings(lines[:, place], lines[:, place + 1] - 1, place != _CONTIG)
+        return strings(lines, place, 1, place != _CONTIG)
 
     quality = converted(column(_QUAL), pa.float64(), "QUAL is not a number")
     columns = [
         column(_CONTIG),
         rows[:, _POSITION],
         column(_ID),
-        strings(rows[:, _REF_START], rows[:, _REF_STOP]),
-        strings(rows[:, _ALT_START], rows[:, _ALT_STOP]),
+        strings(rows, _REF_START, 0),
+        strings(rows, _ALT_START, 0),
         pc.if_else(pc.is_nan(quality), None, quality),  # in SQL, NaN is above every number
         column(_FILTER),
         column(_INFO),
@@ -178,7 +179,7 @@ def _find_lines(text: Array, size: int) -> tuple[Array, int, int]:
 @kernel
 def _split_alleles(text: Array, lines: Array, rows: Array) -> tuple[int, int, int, int]:
     """Fill `rows`. Gives their count, the lines without ALT, and any bad line and its problem."""
-    n_rows = without_alt = 0
+    text, rows, n_rows, without_alt = borrowed(text), borrowed(rows), 0, 0
     for line in range(len(lines)):
         position = 0
         for at in range(lines[line, _POS], lines[line, _ID] - 1):
@@ -253,14 +254,20 @@ def _allele_type(text: Array, row: Array) -> int:
 
 
 @kernel
-def _gather(text: Array, starts: Array, stops: Array) -> tuple[Array, Array]:
-    """These stretches of text, as the offsets and data of an Arrow array."""
-    offsets = np.zeros(len(starts) + 1, np.int64)
-    for row in range(len(starts)):
-        offsets[row + 1] = offsets[row] + stops[row] - starts[row]
-    data = np.empty(offsets[-1], np.uint8)
-    for row in range(len(starts)):
-        source, target = text[starts[row] : stops[row]], data[offsets[row] :]
-        for at in range(len(source)):
-            target[at] = source[at]
-    return offsets, data
+def _gather(
+    text: Array, spans: Array, place: int, gap: int, dot_is_missing: bool
+) -> tuple[Array, Array, Array]:
+    """The validity, offsets and data of an Arrow array of texts.
+
+    Each begins at the `place` of a row of `spans`, and stops `gap` bytes before the row's next one.
+    """
+    present, offsets = np.empty(len(spans), np.bool_), np.zeros(len(spans) + 1, np.int64)
+    for row in range(len(spans)):
+        start, size = spans[row, place], spans[row, place + 1] - gap - spans[row, place]
+        present[row] = not dot_is_missing or size != 1 or text[start] != _DOT
+        offsets[row + 1] = offsets[row] + size
+    data = np.empty(offsets[-1] + 8, np.uint8)
+    for row in range(len(spans)):
+        for done in range(0, offsets[row + 1] - offsets[row], 8):
+            store_word(data, offsets[row] + done, load_word(text, spans[row, place] + done))
+    return present, offsets, data[:-8]

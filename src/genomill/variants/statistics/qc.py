@@ -5,9 +5,9 @@ from functools import cache, partial, reduce
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from genomill.compute.arrays import Array, i64, u8, u32, u64
+from genomill.compute.borrowing import borrowed
 from genomill.compute.intrinsics import popcount
 from genomill.compute.jit import kernel
 from genomill.variants.statistics import sex
@@ -71,8 +71,7 @@ def variant_schema(has_dosages: bool) -> pa.Schema:
 
 
 def _measure_view(dataset: Dataset, layer: Layer, sexes: Array | None, view: PartView) -> Tallies:
-    types = view.table(["allele_type"])["allele_type"]
-    types = pc.index_in(types, pa.array(ALLELE_TYPES)).to_numpy().astype(np.int64)
+    types = view.places_in("allele_type", ALLELE_TYPES).astype(np.int64)
     samples, variants = Tallies.zero(view.n_samples), Tallies.zero(view.n_variants)
     measures = [name for name in _MEASURES if name in dataset.keys]
     inheritance = dataset.chromosomes.inheritance(view)
@@ -196,7 +195,7 @@ def _ratio(numerator: Array, denominator: Array) -> Array:
 @kernel
 def _tally_calls(calls: Array, types: Array, start: int, samples: Array, variants: Array) -> None:
     """The loops are short and use arithmetic in place of tables, so that they vectorise."""
-    n = calls.shape[1]
+    calls, samples, n = borrowed(calls), borrowed(samples), calls.shape[1]
     codes, copies = np.empty(n, np.uint8), np.empty(n, np.uint8)
     counts = np.zeros((_HOM_VAR + 1, n), np.int32)
     for row in range(len(calls)):
@@ -243,7 +242,7 @@ def _tally_calls(calls: Array, types: Array, start: int, samples: Array, variant
 @kernel
 def _tally_hets(calls: Array, inheritance: Array, samples: Array) -> None:
     """Of diploid calls. On X a haploid one counts as homozygous, however a male is written."""
-    n = calls.shape[1]
+    calls, samples, n = borrowed(calls), borrowed(samples), calls.shape[1]
     known, hets = np.empty(n, np.uint8), np.empty(n, np.uint8)
     for row in range(len(calls)):
         source, on_x = calls[row], inheritance[row] == X
@@ -270,6 +269,7 @@ def _tally_hets(calls: Array, inheritance: Array, samples: Array) -> None:
 @kernel
 def _tally_measure(values: Array, start: int, samples: Array, variants: Array) -> None:
     """A missing value is 0, which adds nothing, and wraps round to _NOTHING for the minimum."""
+    values = borrowed(values)
     counts, sums, lows, highs = samples[0], samples[1], samples[2], samples[3]
     leasts, mosts = samples[_LEAST], samples[_MOST]
     for row in range(len(values)):

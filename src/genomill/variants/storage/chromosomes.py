@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from genomill.compute.arrays import Array
 from genomill.config.variants import CohortOptions
 from genomill.variants.storage.calls import N_ALT, PLOIDY
 from genomill.variants.storage.header import VcfHeader
-from genomill.variants.storage.views import PartView
+from genomill.variants.storage.views import PartView, column_of
 
 # How a variant is inherited. A pseudo-autosomal one counts as on an autosome.
 AUTOSOME, X, Y, MT = range(4)
@@ -44,11 +42,10 @@ class Chromosomes:
         """AUTOSOME, X, Y or MT for each kept variant."""
         if not self.sex_linked:
             return np.zeros(view.n_variants, np.uint8)
-        sites = view.table(["contig", "position"])
-        places = pc.index_in(sites["contig"], pa.array(self.sex_linked)).fill_null(-1).to_numpy()
+        places = view.places_in("contig", list(self.sex_linked))
         kinds: Array = np.array([*self.sex_linked.values(), AUTOSOME], np.uint8)[places]
-        if self.build in _PAR_BOUNDS:
-            kinds[(kinds == X) & _in_par(sites["position"].to_numpy(), self.build)] = AUTOSOME
+        if self.build in _PAR_BOUNDS and (on_x := kinds == X).any():
+            kinds[on_x & _in_par(column_of([view], "position"), self.build)] = AUTOSOME
         return kinds
 
 
@@ -123,7 +120,7 @@ def _count_hets(views: Sequence[PartView], contigs: Sequence[str]) -> Array:
     """Each sample's heterozygous calls on these contigs, and its calls with an alternate allele."""
     counts = np.zeros((2, views[0].n_samples), np.int64)
     for view in views if contigs else ():
-        for chunk in view.with_variants(_is_on(view.table(["contig"]), contigs)).chunks():
+        for chunk in view.with_variants(view.places_in("contig", contigs) >= 0).chunks():
             for count, kind in zip(
                 counts, ((N_ALT > 0) & (N_ALT < PLOIDY), N_ALT > 0), strict=True
             ):
@@ -155,12 +152,6 @@ def _in_par(positions: Array, build: str) -> Array:
     return (positions <= first_ends) | (positions >= second_begins)
 
 
-def _is_on(sites: pa.Table, contigs: Sequence[str]) -> Array:
-    flags: Array = pc.is_in(sites["contig"], pa.array(contigs, pa.string())).to_numpy()
-    return flags
-
-
 def _positions(views: Sequence[PartView], contigs: Sequence[str]) -> Array:
-    tables = (view.table(["contig", "position"]) for view in views if contigs)
-    found = (table["position"].to_numpy()[_is_on(table, contigs)] for table in tables)
-    return np.concatenate([np.zeros(0, np.int64), *found])
+    on = (view.with_variants(view.places_in("contig", contigs) >= 0) for view in views if contigs)
+    return column_of([view for view in on if view.n_variants], "position").astype(np.int64)

@@ -7,7 +7,6 @@ from typing import Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from genomill.compute.arrays import Array
 from genomill.compute.threads import thread_map
@@ -129,23 +128,22 @@ class Dataset:
 
     def variants_where(self, flags: Callable[[PartView], Array]) -> Self:
         """`flags` gives one for each kept variant of a part."""
-        views = (view.with_variants(flags(view)) for view in self.views)
+        views = self.each_view(lambda view: view.with_variants(flags(view)))
         return replace(self, views=[view for view in views if view.n_variants])
 
     def is_usable(self, view: PartView) -> Array:
         """Whether each variant may be analysed, as far as its FILTER column goes."""
         if self.include_failed:
             return np.ones(view.n_variants, bool)
-        return passing(view.table(["filters"])["filters"])
+        return view.by_value("filters", passing)
 
     def usable(self) -> Self:
         return self.variants_where(self.is_usable)
 
     def autosomal(self) -> Self:
-        others = pa.array(self.chromosomes.non_autosomes, pa.string())
-        if not len(others):
+        if not (others := list(self.chromosomes.non_autosomes)):
             return self
-        return self.variants_where(lambda v: ~pc.is_in(v.table(["contig"])[0], others).to_numpy())
+        return self.variants_where(lambda view: view.places_in("contig", others) < 0)
 
     def with_sample_columns(self, table: pa.Table) -> Self:
         """Add columns, or replace those of the same names."""
@@ -176,12 +174,12 @@ class Dataset:
 
 def nullable(values: Array) -> pa.Array:
     """NaN becomes NULL, since in SQL it would be greater than every number."""
-    return pa.array(values, mask=np.isnan(values) if values.dtype.kind == "f" else None)
+    return pa.array(values, from_pandas=True)
 
 
-def passing(filters: pa.ChunkedArray) -> Array:
+def passing(filters: pa.Array) -> Array:
     """Whether each of these values of the FILTER column says that nothing failed."""
-    coded = filters.combine_chunks().dictionary_encode()
+    coded = filters.dictionary_encode()
     passes = [set(text.split(";")) <= _PASSING for text in coded.dictionary.to_pylist()]
     flags: Array = np.array([*passes, True])[coded.indices.fill_null(-1).to_numpy()]
     return flags

@@ -17,6 +17,7 @@ from genomill.store.files import DAMAGED_SUFFIX, DamagedStoreError, set_aside
 from genomill.store.methods import IMPORTED_COHORT
 from genomill.variants.storage.calls import MATRICES
 from genomill.variants.storage.header import VcfHeader
+from genomill.variants.storage.site_table import CODED
 
 FORMAT_VERSION = 3  # of the files' layout. What is read into them has the version IMPORTED_COHORT.
 
@@ -76,12 +77,14 @@ class StoredFile:
             Path(f"{path}{DAMAGED_SUFFIX}").unlink(missing_ok=True)
         return StoredPart(name, len(table), _write_parquet(self.sites_path(name), table))
 
-    def read_sites(self, part: StoredPart, columns: list[str]) -> pa.Table:
+    def read_sites(self, part: StoredPart, columns: list[str], coded: bool = False) -> pa.Table:
+        """With `coded`, the columns of CODED come as Arrow's dictionary arrays."""
         path = self.sites_path(part.name)
         data = path.read_bytes() if path.exists() else b""
         if xxhash.xxh3_128_hexdigest(data) != part.checksum:
             raise set_aside(path)
-        return pq.ParquetFile(pa.BufferReader(data)).read(columns, use_threads=False)
+        file = pq.ParquetFile(pa.BufferReader(data), read_dictionary=CODED if coded else None)
+        return file.read(columns, use_threads=False)
 
     def write_section(self, number: int, contents: SectionContents) -> None:
         parts = [asdict(part) for part in contents.parts]
@@ -146,7 +149,14 @@ class StoredFile:
 
 def _write_parquet(path: Path, table: pa.Table) -> str:
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd")
+    pq.write_table(
+        table,
+        sink,
+        compression="zstd",
+        use_dictionary=[*CODED, "a_index"],
+        column_encoding={"position": "DELTA_BINARY_PACKED"},
+        write_statistics=["contig", "position"],
+    )
     data = sink.getvalue().to_pybytes()
     write_atomically(path, data)
     return xxhash.xxh3_128_hexdigest(data)

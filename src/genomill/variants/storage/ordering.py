@@ -5,7 +5,6 @@ from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from genomill.compute.arrays import Array
 from genomill.variants.storage.views import ROW, ChunkReader, PartView
@@ -13,17 +12,17 @@ from genomill.variants.storage.views import ROW, ChunkReader, PartView
 
 def genome_order(views: Sequence[PartView], contigs: Sequence[str]) -> Array:
     """The variants' numbers by contig, position, ref and alt, and then as they were stored."""
-    names, empty = pa.array(contigs, pa.string()), np.zeros(0, np.int64)
-    ranks, positions, rows = [empty], [empty], [empty]
-    for view in views:
-        table = view.table(["contig", "position"])
-        ranks.append(pc.index_in(table["contig"], names).to_numpy())
-        positions.append(table["position"].to_numpy())
-        rows.append(view.rows)
-    rank, position, row = map(np.concatenate, (ranks, positions, rows))
-    order = np.lexsort((position, rank))
-    row = row[order]
-    starts_locus = np.r_[True, (np.diff(rank[order]) != 0) | (np.diff(position[order]) != 0)]
+    ranks = [view.places_in("contig", contigs) for view in views]
+    positions = [view.table(["position"])[0].to_numpy() for view in views]
+    rank, position, row = (
+        np.concatenate([np.zeros(0, np.int64), *parts])
+        for parts in (ranks, positions, [view.rows for view in views])
+    )
+    same_contig = rank[1:] == rank[:-1]
+    if np.where(same_contig, position[1:] < position[:-1], rank[1:] < rank[:-1]).any():
+        order = np.lexsort((position, rank))
+        rank, position, row = rank[order], position[order], row[order]
+    starts_locus = np.r_[True, (rank[1:] != rank[:-1]) | (position[1:] != position[:-1])]
     if len(shared := np.flatnonzero(~(starts_locus & np.r_[starts_locus[1:], True]))):
         alleles = table_reader(views, ["ref", "alt"])(row[shared])
         alleles = alleles.append_column("locus", pa.array(np.cumsum(starts_locus[shared])))
@@ -36,21 +35,35 @@ def in_batches(rows: Array, size: int) -> Iterator[Array]:
     return (rows[start : start + size] for start in range(0, len(rows), max(size, 1)))
 
 
-def table_reader(views: Sequence[PartView], names: Sequence[str]) -> Callable[[Array], pa.Table]:
+def ordered_tables(
+    views: Sequence[PartView], contigs: Sequence[str], names: Sequence[str], size: int
+) -> Iterator[pa.Table]:
+    """These columns, some of them coded, in the order of the genome and `size` rows at a time."""
+    batches, read = in_batches(genome_order(views, contigs), size), table_reader(views, names, True)
+    return (read(rows).select(names) for rows in batches)
+
+
+def table_reader(
+    views: Sequence[PartView], names: Sequence[str], coded: bool = False
+) -> Callable[[Array], pa.Table]:
     """A function from variants' numbers to their columns, quick when they mostly ascend."""
     starts = np.array([view.first_row for view in views])
 
     @lru_cache(2)
-    def table_of(view: int) -> pa.Table:
-        return views[view].table(names)
+    def table_of(view: int) -> tuple[pa.Table, Array]:
+        """And where each row of the part is in it."""
+        return views[view].table(names, coded), np.cumsum(views[view].kept) - 1
+
+    def of_one(view: int, rows: Array) -> pa.Table:
+        table, places = table_of(view)
+        return _taken(table, places[rows - starts[view]])
 
     def read(rows: Array) -> pa.Table:
+        first, last = np.searchsorted(starts, [rows.min(), rows.max()], "right") - 1
+        if first == last:
+            return of_one(int(first), rows)
         back, groups = _grouped(rows, starts)
-        tables = [
-            _taken(table_of(view), np.searchsorted(table_of(view)[ROW].to_numpy(), some))
-            for view, some in groups
-        ]
-        return _taken(pa.concat_tables(tables), back)
+        return _taken(pa.concat_tables(of_one(*group) for group in groups), back)
 
     return read
 

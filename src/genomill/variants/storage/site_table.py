@@ -6,6 +6,8 @@ ALLELE_TYPES = (
     *("transition", "transversion", "insertion", "deletion"),
     *("mnp", "complex", "symbolic", "unknown"),
 )
+# Texts with few different values. As codes they are read several times as quickly.
+CODED = ("contig", "ref", "alt", "filters", "allele_type")
 SCHEMA = pa.schema(
     {
         "contig": pa.string(),

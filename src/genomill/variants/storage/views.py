@@ -1,11 +1,12 @@
 """What a job reads: one stored part, as the filters so far have left it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from genomill.compute.arrays import Array
 from genomill.io.atomic import atomic_path
@@ -27,6 +28,7 @@ class Layer:
     def write(self, view: "PartView", table: pa.Table) -> None:
         """`table` has a row for each variant of `view`."""
         table = table.cast(self.schema).append_column(ROW, pa.array(view.rows))
+        table = pa.table(list(map(_narrowed, table.columns)), table.column_names)
         with atomic_path(self._path(view)) as path, pa.ipc.new_file(path, table.schema) as file:
             file.write(table)
 
@@ -35,15 +37,25 @@ class Layer:
         options = pa.ipc.IpcReadOptions(included_fields=places, use_threads=False)
         with pa.OSFile(str(self._path(view))) as file:
             table = pa.ipc.open_file(file, options=options).read_all()
-        if len(table) == view.n_variants:
-            return table.select(columns)
-        return table.select(columns).take(np.searchsorted(table[ROW].to_numpy(), view.rows))
+        rows, table = table[ROW], table.select(columns)
+        if len(table) != view.n_variants:
+            table = table.filter(view.kept[rows.to_numpy().astype(np.int64) - view.first_row])
+        return table.cast(pa.schema(map(self.schema.field, columns)))
 
     def covers(self, views: Sequence["PartView"]) -> bool:
         return all(self._path(view).exists() for view in views)
 
     def _path(self, view: "PartView") -> Path:
         return self.folder / f"{view.first_row}.arrow"
+
+
+def _narrowed(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Whole numbers in as few bytes as hold them, which halves a layer of QC."""
+    if column.type != pa.int64():
+        return column
+    least, most = (end or 0 for end in pc.min_max(column).as_py().values())
+    kind = np.min_scalar_type(min(least, -1 - most, -1))
+    return column.cast(pa.from_numpy_dtype(kind), safe=False)
 
 
 @dataclass(frozen=True)
@@ -84,18 +96,30 @@ class PartView:
         """`columns` counts among the samples in use."""
         return replace(self, columns=columns if self.columns is None else self.columns[columns])
 
-    def table(self, names: Sequence[str]) -> pa.Table:
+    def table(self, names: Sequence[str], coded: bool = False) -> pa.Table:
         """These columns of the sites and layers, for the kept variants, and ROW."""
         columns = {ROW: pa.array(self.rows)}
         for layer in reversed(self.layers):
             if wanted := [n for n in names if n in layer.schema.names and n not in columns]:
                 columns |= zip(wanted, layer.read(self, wanted).columns, strict=True)
         if wanted := [name for name in names if name in SCHEMA.names]:
-            sites = self.stored.read_sites(self.part, wanted)
+            sites = self.stored.read_sites(self.part, wanted, coded)
             if self.n_variants < len(sites):
                 sites = sites.filter(self.kept)
             columns |= {name: sites[name] for name in wanted}
         return pa.table({name: columns[name] for name in (*names, ROW)})
+
+    def by_value(self, name: str, function: Callable[[pa.Array], Array]) -> Array:
+        """`function` of a column of CODED, for the kept variants. It gets each value only once."""
+        column = self.table([name], coded=True)[name].combine_chunks()
+        values = pa.concat_arrays([column.dictionary, pa.nulls(1, column.dictionary.type)])
+        results: Array = function(values).take(column.indices.fill_null(-1).to_numpy())
+        return results
+
+    def places_in(self, name: str, values: Sequence[str]) -> Array:
+        """Where each kept variant's value in a column of CODED stands among these, or else -1."""
+        known = pa.array(values, pa.string())
+        return self.by_value(name, lambda own: pc.index_in(own, known).fill_null(-1).to_numpy())
 
     def chunks(self, names: Sequence[str] = ()) -> Iterator[dict[str, Array]]:
         """GT and these matrices for the kept variants, a few rows at a time."""
