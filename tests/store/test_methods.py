@@ -235,7 +235,7 @@ def ld_pruning(folder):
     return three_populations(folder).ld_prune(0.3, 20).variants()["position"].tolist()
 
 
-@stores("PCA", 1, "7fc7094d07ce")
+@stores("PCA", 2, "8848e669de08")
 def principal_components(folder):
     pca = three_populations(folder).pca(2)
     return [table.to_csv(float_format="%.2f") for table in (pca.scores, pca.variance)]

@@ -44,7 +44,7 @@ def test_the_tail_of_a_sum_of_chi_squared_variables(statistic):
     assert log_mixture_p(statistic, np.array([4.0, 4, 1, 1])) == pytest.approx(expected, abs=1e-6)
 
 
-def test_clumps_equal_plinks(tmp_path):
+def test_clumps_equal_plink2s(tmp_path):
     rng = np.random.default_rng(0)
     founders = rng.random((600, 4)) < 0.4
     picks = np.cumsum(rng.random((2, 600, 400)) < 0.01, axis=1) + rng.integers(4, size=(2, 1, 400))
@@ -56,13 +56,13 @@ def test_clumps_equal_plinks(tmp_path):
         tmp_path / "p", sep=" ", index=False
     )
     options = "--clump", tmp_path / "p", "--clump-kb", 2000, "--clump-r2", 0.3
-    plink(tmp_path, "--vcf", vcf, *options, program="plink1.9")
-    theirs = plink_table(tmp_path / "plink.clumped")
+    plink(tmp_path, "--vcf", vcf, *options, program="plink2-newer")
+    theirs = plink_table(tmp_path / "plink.clumps")
     tested = cohort.annotate_variants(found[["id", "beta", "p_value", "neg_log10_p"]])._dataset
     ours = find_clumps(tested, ClumpSettings(window=2_000_000, r2=0.3)).to_pandas()
     assert ours["n_members"].sum() > 30
-    assert dict(zip(ours["id"], ours["members"].fillna("NONE"), strict=True)) == dict(
-        zip(theirs["SNP"], theirs["SP2"].str.replace("(1)", ""), strict=True)
+    assert dict(zip(ours["id"], ours["members"].fillna("."), strict=True)) == dict(
+        zip(theirs["ID"], theirs["SP2"], strict=True)
     )
 
 

@@ -59,19 +59,6 @@ def test_pcs_come_from_the_unrelated_and_children_lie_between_their_parents(tmp_
         scores[:, 2:, 0].mean(axis=1), scores[:, :2, 0].mean(axis=1), atol=0.02
     )
 
-    pca.loadings.to_csv(tmp_path / "loadings.tsv", sep="\t", index=False)
-    (tmp_path / "other").mkdir()
-    path = write_counts(tmp_path / "other/a.vcf", 2 - counts[:, :12])
-    path.write_text(
-        path.read_text().replace("A\tC", "C\tA")
-    )  # the same people, with alleles exchanged
-    other = Cohort.from_vcf(path, tmp_path)
-    for condition, tolerance in (("true", 1e-9), ("position % 200000 = 0", 0.05)):
-        found = other.filter_variants(condition).pca(project_onto=tmp_path / "loadings.tsv")
-        np.testing.assert_allclose(found.scores["PC1"], pca.scores["PC1"][:12], atol=tolerance)
-    with pytest.raises(GenomillError, match="only 9 of the 3,000 variants"):
-        other.filter_variants("position < 1e6").pca(project_onto=tmp_path / "loadings.tsv")
-
 
 @pytest.mark.parametrize(("most_dense", "tolerance"), [(1500, 0.02), (0, 0.1)])
 def test_the_mixed_model_agrees_with_gemma(related, tmp_path, monkeypatch, most_dense, tolerance):

@@ -74,7 +74,7 @@ IMPORTED_COHORT = Method("variants/{checksum}.v{version}", 3)
 
 # The long steps on a cohort's calls. Their settings are in the names of the files.
 LD_PRUNING = Method("variants/pruning-v{version}", 1)
-PCA = Method("variants/pca-v{version}", 1)
+PCA = Method("variants/pca-v{version}", 2)
 KINSHIP = Method("variants/kinship-v{version}", 1)
 
 # The results of the GC agent lie in Kafka, where each carries this version.

@@ -82,10 +82,13 @@ def ancestry(dataset: Dataset, settings: PcaSettings, relatives: Relatives) -> A
     loadings, table = with_loadings(chosen.variants, chosen.fitted, components), components.scores
     names = table.column_names
     if len(others := np.setdiff1d(np.arange(dataset.n_samples), chosen.fitted)) and names:
-        scores = np.vstack(
-            [np.transpose(table.columns), projected(loadings.keep_samples(others), names)]
-        )
-        table = pa.table(list(scores[np.argsort(np.r_[chosen.fitted, others])].T.copy()), names)
+        scores = np.zeros((dataset.n_samples, len(names)))
+        scores[chosen.fitted] = np.transpose(table.columns)
+        # A relative shares some of the noise that was fitted, and that part has not shrunk.
+        shared = np.transpose([relatives.correlated(column) for column in scores.T])[others]
+        scores[others] = projected(loadings.keep_samples(others), names)
+        scores[others] -= shared * (1 / components.shrinkage - 1)
+        table = pa.table(list(scores.T.copy()), names)
     head = f"{counted(len(names), 'PC')} from {counted(components.n_variants, 'autosomal variant')}"
     short = f"; these samples and variants allow no more of the {settings.components} asked for"
     notes = [head + (short if len(names) < settings.components else "") + ".", *chosen.notes]

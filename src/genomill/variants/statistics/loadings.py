@@ -11,8 +11,9 @@ from genomill.variants.query.annotations import Annotations, annotate_variants, 
 from genomill.variants.statistics.dosages import centred_on
 from genomill.variants.statistics.normalised import Normalised
 from genomill.variants.statistics.pca import Components
+from genomill.variants.storage.calls import ALLELES, FILTERED
 from genomill.variants.storage.dataset import Dataset
-from genomill.variants.storage.views import PartView, calls_of, column_of
+from genomill.variants.storage.views import PartView, calls_of
 from genomill.variants.storage.workspace import one_blas_thread
 
 _BATCH_CELLS = 1 << 17
@@ -24,11 +25,12 @@ _NORMALISING = ["mean_genotype", "scale"]
 def with_loadings(dataset: Dataset, fitted: Array, components: Components) -> Dataset:
     """The variants that vary among the `fitted` samples, with `mean_genotype`, `scale` and PCs.
 
-    A sample's score is the sum over variants of (genotype - mean_genotype) * scale * loading.
+    A new sample's score is the sum over variants of (genotype - mean_genotype) * scale * loading.
+    The loadings are long enough to make up for the shrinkage.
     """
     names, unit = components.scores.column_names, 1 / np.sqrt(max(components.n_variants, 1))
     scores = np.array(components.scores.columns, float).reshape(len(names), len(fitted)).T
-    weights = np.ascontiguousarray(scores * unit / components.eigenvalues)
+    weights = np.ascontiguousarray(scores * unit / components.eigenvalues / components.shrinkage)
     layer = dataset.new_layer(pa.schema(dict.fromkeys([*_NORMALISING, *names], pa.float64())))
 
     def write(view: PartView) -> None:
@@ -44,8 +46,11 @@ def with_loadings(dataset: Dataset, fitted: Array, components: Components) -> Da
 
 
 @one_blas_thread()
-def projected(dataset: Dataset, names: list[str]) -> Array:
-    """Samples by components, from variants that have the columns of `with_loadings`."""
+def projected(dataset: Dataset, names: list[str], lengths: Array | None = None) -> Array:
+    """Samples by components, from variants that have the columns of `with_loadings`.
+
+    Given the squared `lengths` of the whole loadings, it makes up for a sample's missing calls.
+    """
 
     def project(view: PartView) -> Array:
         table, start = view.table([*_NORMALISING, *names]), 0
@@ -53,13 +58,16 @@ def projected(dataset: Dataset, names: list[str]) -> Array:
             column.to_numpy().astype(float) for column in table.columns[:-1]
         )
         matrix = np.array(loadings).reshape(len(names), len(means)).T
-        scores = np.zeros((view.n_samples, len(names)))
+        scores, called = sums = np.zeros((2, view.n_samples, len(names)))
         for calls in calls_of([view], max(_BATCH_CELLS, 64 * view.n_samples)):
             rows = slice(start, start := start + len(calls))
             scores += centred_on(calls, means[rows], scales[rows]).T @ matrix[rows]
-        return scores
+            if lengths is not None:
+                called += (calls & ALLELES > FILTERED).T @ matrix[rows] ** 2
+        return sums
 
-    return sum(dataset.each_view(project), np.zeros((dataset.n_samples, len(names))))
+    scores, called = sum(dataset.each_view(project), np.zeros((2, dataset.n_samples, len(names))))
+    return np.asarray(scores if lengths is None else scores * lengths / np.where(called, called, 1))
 
 
 def project_onto(dataset: Dataset, path: Path, most: int, is_haploid: bool) -> tuple[pa.Table, str]:
@@ -92,20 +100,11 @@ def project_onto(dataset: Dataset, path: Path, most: int, is_haploid: bool) -> t
     found = f"{dataset.n_variants:,} of the {counted(len(keys), 'variant')} in {path}"
     if dataset.n_variants < _LEAST_SHARE * len(keys):
         raise GenomillError(f"the cohort has only {found}; are both on the same reference?")
-    # Each component's loadings have a length of 1, so this makes up for the absent variants.
-    shares = [np.sum(column_of(dataset.views, name) ** 2) for name in names]
-    scores = projected(dataset, names) / np.where(shares, shares, 1)
-    return pa.table(
-        list(scores.T.copy()), names
-    ), f"{counted(len(names), 'PC')} projected from {found}."
+    scores = projected(dataset, names, np.sum(np.square(loadings), axis=1))
+    note = f"{counted(len(names), 'PC')} projected from {found}."
+    return pa.table(list(scores.T.copy()), names), note
 
 
 def _labels(keys: pa.Table) -> list[str]:
-    return list(
-        map(
-            str,
-            zip(
-                *(keys[name].to_pylist() for name in keys.column_names if name != "id"), strict=True
-            ),
-        )
-    )
+    columns = (keys[name].to_pylist() for name in keys.column_names if name != "id")
+    return list(map(str, zip(*columns, strict=True)))

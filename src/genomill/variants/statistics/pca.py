@@ -4,7 +4,7 @@ The genotypes are never in memory at once. For few samples one pass makes the sa
 matrix; for many, each step of the eigensolver is a pass over a packed copy.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -30,6 +30,7 @@ MOST_SAMPLES_IN_ONE_PASS = 6000
 MOST_DOUBLE_FLOPS = 2e10
 GROUP_SECONDS = 60
 _MOST_GROUPS = 64
+_LEAST_SHRINKAGE = 0.01
 _FLOP_NS, _READ_NS = 0.015, 3
 
 
@@ -39,6 +40,7 @@ class Components:
     eigenvalues: Array
     total_variance: float
     n_variants: int  # that vary
+    shrinkage: Array  # a new sample's projection, over the score of a like one that was fitted
 
     @property
     def variance_table(self) -> pa.Table:
@@ -47,6 +49,7 @@ class Components:
                 "component": pa.array(self.scores.column_names, pa.string()),
                 "eigenvalue": self.eigenvalues,
                 "variance_explained": self.eigenvalues / (self.total_variance or 1),
+                "shrinkage": self.shrinkage,
             }
         )
 
@@ -63,7 +66,25 @@ def principal_components(dataset: Dataset, count: int) -> Components:
         f"PC{number}": vector * np.sign(vector[np.abs(vector).round(9).argmax()]) * np.sqrt(value)
         for number, (value, vector) in enumerate(zip(eigenvalues, vectors.T, strict=True), 1)
     }
-    return Components(pa.table(scores), eigenvalues, squares / max(n_variants, 1), int(n_variants))
+    shrinkage = _shrinkage(found["values"], squares, found["rest_squared"][0], dataset.n_samples)
+    total = squares / max(n_variants, 1)
+    return Components(pa.table(scores), eigenvalues, total, int(n_variants), shrinkage)
+
+
+def _shrinkage(values: Array, trace: float, rest_squared: float, n: int) -> Array:
+    """A component fits its own samples' noise too, so any other sample projects nearer to 0.
+
+    For the eigenvalue d, the factor is 1 over the mean of d / (d - e) for the lesser eigenvalues e
+    (Dey and Lee, 2019). Those are taken to follow the Marchenko-Pastur law of their own mean and
+    variance, which allows for linked variants. `rest_squared` sums the squares beyond `values`.
+    """
+    counts = np.maximum(n - 2 - np.arange(len(values)), 1)  # centring makes one eigenvalue 0
+    means = np.maximum(trace - np.cumsum(values), 0) / counts
+    squares = (rest_squared + values @ values - np.cumsum(values**2)) / counts
+    spreads = np.maximum(squares - means**2, 0) / np.maximum(means, 1e-9 * trace)
+    # The root is imaginary for an eigenvalue within the law's range, which is noise itself.
+    root = np.emath.sqrt((values - means - spreads) ** 2 - 4 * means * spreads)
+    return np.clip(abs(values - means + spreads + root) / (2 * values), _LEAST_SHRINKAGE, 1)
 
 
 def decomposing(dataset: Dataset, count: int) -> LongStep:
@@ -100,9 +121,11 @@ def _save_gram(views: Sequence[PartView], kind: Any, threads: int, path: Path) -
 
 def _solve(n: int, count: int, threads: int, paths: list[Path]) -> Arrays:
     values, vectors, spread = np.zeros(0), np.zeros((n, 0)), Spread(0, 0)
+    rest_squared = 0.0
     if paths and n > MOST_SAMPLES_IN_ONE_PASS:
         multiply, spread = partial(multiply_packed, paths, threads=threads), packed_spread(paths)
         values, vectors = leading_eigenpairs(multiply, n, count, -(-(count + 4) // LANES) * LANES)
+        rest_squared = _estimate_rest_squared(multiply, vectors, spread.squares - values.sum())
     elif paths:
         gram = np.zeros((n, n))
         for path in paths:
@@ -115,4 +138,23 @@ def _solve(n: int, count: int, threads: int, paths: list[Path]) -> Arrays:
             return np.vstack(list(thread_map(lambda band: band @ vectors, bands, threads)))
 
         values, vectors = leading_eigenpairs(by_bands, n, count, count + 2)
-    return {"values": values, "vectors": vectors, "spread": np.array(spread, float)}
+        rest_squared = max(np.vdot(gram, gram) - values @ values, 0)
+    return {
+        "values": values,
+        "vectors": vectors,
+        "spread": np.array(spread, float),
+        "rest_squared": np.array([rest_squared]),
+    }
+
+
+def _estimate_rest_squared(
+    multiply: Callable[[Array], Array], vectors: Array, rest: float
+) -> float:
+    """The sum of the other squared eigenvalues, from their sum `rest` and random probes."""
+    n, count = vectors.shape
+    if (others := n - 1 - count) < 1:
+        return 0
+    probes, mean = np.random.default_rng(0).standard_normal((n, LANES)), rest / others
+    probes -= probes.mean(axis=0) + vectors @ (vectors.T @ probes)
+    variance = np.sum((multiply(probes) - mean * probes) ** 2) / np.sum(probes**2)
+    return float(others * (mean**2 + variance))
