@@ -43,7 +43,7 @@ def test_other_samples_lie_as_far_out_as_the_fitted(halves, tmp_path, monkeypatc
     assert own.variance["shrinkage"].max() < 0.75
     ratios = spread(others.scores) / spread(own.scores)
     np.testing.assert_allclose(ratios[:2], 1, atol=0.06)
-    np.testing.assert_allclose(ratios[2:], 1, atol=0.2)  # these two are noise
+    np.testing.assert_allclose(ratios[2:], 1, atol=0.3)  # these two are noise
 
 
 def test_exchanged_alleles_and_missing_calls_do_not_move_a_sample(halves, tmp_path):

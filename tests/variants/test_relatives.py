@@ -6,7 +6,7 @@ from scipy import special, stats
 
 from genomill.errors import GenomillError
 from genomill.variants import Cohort
-from genomill.variants.statistics import kinship, relationship
+from genomill.variants.statistics import cholesky, gram, kinship, relationship
 from genomill.variants.statistics.association import inflation
 from genomill.variants.statistics.relatives import Relatives
 from genomill.variants.statistics.tails import saddlepoint
@@ -148,19 +148,33 @@ def test_a_haploid_cohort_of_clones_is_calibrated(clones):
     assert 0.5 < np.mean(mixed < 1e-3) / 1e-3 < 1.5
 
 
-def exact_and_approximate(cohort, monkeypatch):
-    exact = cohort.association("y")
-    monkeypatch.setattr(relationship, "MOST_DENSE_SAMPLES", 0)
+@pytest.mark.parametrize("kind", ["haploid", "cases", "inbred"])
+def test_clones_too_many_for_memory_get_the_same_results(clones, tmp_path, monkeypatch, kind):
+    cohort, (y, *_) = clones
+    if kind == "inbred":
+        calls = cohort.query("SELECT n_alt_alleles FROM genotypes ORDER BY position, sample")
+        cohort = imported(tmp_path, 2 * calls.to_numpy(int).reshape(2500, -1)[:1000], contigs=4)
+    whole = (cohort := with_columns(cohort, y=y > 0 if kind == "cases" else y)).association("y")
     monkeypatch.setattr(relationship, "MOST_DENSE_CLONES", 0)
-    return exact, cohort.association("y")
+    monkeypatch.setattr(cholesky, "BAND_ROWS", 70)
+    monkeypatch.setattr(gram, "_TILE", 50)
+    # Fewer probes would move the fitted variance a little.
+    monkeypatch.setattr("genomill.variants.statistics.mixed.LANES", 256)
+    banded = cohort.association("y")
+    for name in ("beta", "standard_error"):
+        assert abs((banded[name] - whole[name]) / whole["standard_error"]).max() < 0.01
 
 
-def test_clones_too_many_for_exact_variances_get_a_variance_each(clones, monkeypatch):
-    """One ratio for all variants gave four times too many p-values under 0.001."""
-    exact, drawn = exact_and_approximate(with_columns(clones[0], y=clones[1][0]), monkeypatch)
-    ratios = drawn["standard_error"] / exact["standard_error"]
-    assert ratios.median() == pytest.approx(1, abs=0.03)
-    assert ratios.std() < 0.07
+def test_a_factor_in_bands_solves_for_identical_samples(tmp_path, monkeypatch):
+    monkeypatch.setattr(cholesky, "BAND_ROWS", 150)
+    x = np.random.default_rng(0).normal(size=(50, 8)).repeat(100, axis=1)
+    matrix = np.eye(800) + 1000 * x.T @ x / 50
+    factor = cholesky.Factor.of(lambda r: matrix[r, : r.stop].copy(), 800, tmp_path / "a", 2)
+    expected = np.linalg.solve(matrix, x.T).T
+    np.testing.assert_allclose(factor.solve_transposed(factor.solve(x)[0]), expected[0], atol=1e-9)
+    factor.save(tmp_path / "b")
+    solved = cholesky.Factor(tmp_path / "b", 800).solve(x)
+    np.testing.assert_allclose(np.vecdot(solved, solved), np.vecdot(x, expected), rtol=1e-4)
 
 
 def test_a_divided_cohort_needs_no_pcs(tmp_path, monkeypatch):
@@ -168,8 +182,9 @@ def test_a_divided_cohort_needs_no_pcs(tmp_path, monkeypatch):
     counts = np.hstack([families(rng, 70, rng.beta(4, 4, 4300), 2) for _ in range(3)])
     y = stats.zscore(rng.normal(size=300) @ counts[4000:]) + rng.normal(size=840)
     cohort = with_columns(imported(tmp_path, counts[:4000], contigs=4), y=y)
-    exact, approximate = exact_and_approximate(cohort, monkeypatch)
-    ratios = approximate["standard_error"] / exact["standard_error"]
+    exact = cohort.association("y")
+    monkeypatch.setattr(relationship, "MOST_DENSE_SAMPLES", 0)
+    ratios = cohort.association("y")["standard_error"] / exact["standard_error"]
     assert ratios.median() == pytest.approx(1, abs=0.02)
     assert ratios.std() < 0.015  # and 0.05 with one ratio for all variants
 

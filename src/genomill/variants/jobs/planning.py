@@ -28,9 +28,11 @@ from genomill.variants.pipeline import cohort_settings
 from genomill.variants.query.sql import MEMORY_MB, mentioned
 from genomill.variants.readers.intervals import read_intervals
 from genomill.variants.statistics import kinship, pca, relatives
+from genomill.variants.statistics.association import EXACT_BATCH_ROWS
+from genomill.variants.statistics.cholesky import BAND_ROWS
 from genomill.variants.statistics.eigen import BASIS_MB
 from genomill.variants.statistics.genes import MAX_GENE_CELLS
-from genomill.variants.statistics.mixed import DRAWS
+from genomill.variants.statistics.gram import MOST_BATCH_CELLS
 from genomill.variants.statistics.relationship import MOST_FOLDS, is_dense
 from genomill.variants.statistics.traits import Trait, find_column, read_trait
 from genomill.variants.storage.calls import MATRICES
@@ -41,7 +43,7 @@ from genomill.variants.storage.workspace import Workspace, cost_of
 
 _TEST_NS = {"linear": 4, "logistic": 50, "firth": 300}
 _PCA_PASSES = 120  # of the eigensolver, when the later components are noise
-_FIT_NS, _DRAW_NS = 16, 4  # for each marker's genotype: a round of the mixed model; a random draw
+_FIT_NS = 16  # for each marker's genotype, in a round of the mixed model
 _MERGE_NS = 10  # for each value of batches that are merged
 _DESIGN = {"covariates", "categorical", "condition"}
 
@@ -223,17 +225,20 @@ def _mixed_jobs(sizes: _Sizes, name: str, trait: Trait, found: relatives.Relativ
     folds = 1 if found.kind == "haploid" else 1 + min(len(sizes.dataset.contigs), MOST_FOLDS)
     is_binary, views = trait.test != "linear", len(sizes.dataset.views)
     # Each fold's product costs as much as a thousand markers do. X and Y may be fitted apart.
-    fits = (4 if is_binary else 1) * (1 + len(set(sizes.dataset.chromosomes.sex_linked.values())))
+    sexed = len(set(sizes.dataset.chromosomes.sex_linked.values()))
+    fits = (4 if is_binary else 1) * (1 + sexed)
     seconds = fits * n * (m + 1000 * folds) * _FIT_NS / 1e9
     mem_mb, thread_mb = n * (4e-3 * sizes.context.job_threads + 0.01), 300 + n * 2e-3
     cell_ns = 40.0 if is_binary else 10.0
-    if is_dense(n, found.is_clonal):
-        seconds = n * n * (m / 25 + 500 * fits + folds * n / 30) / 1e9
-        mem_mb, thread_mb = mem_mb + n * n * 40e-6, thread_mb + n * n * 4e-6
+    threads, is_held = sizes.context.job_threads, is_dense(n, found.is_clonal)
+    if is_held:
+        seconds, mem_mb = fits * n * n * 500 / 1e9, mem_mb + n * n * 20e-6
+    if is_held or found.is_clonal:  # each fold's factor is made by bands, and read for each batch
+        band_mb = n * min(n, BAND_ROWS) * 8e-6
+        seconds += (1 + sexed) * n * n * (m / 25 + folds * n / 60) / 1e9
+        mem_mb += 4 * band_mb + (3 * threads + 2) * min(band_mb, MOST_BATCH_CELLS * 6e-6)
+        thread_mb += band_mb / 2 + n * EXACT_BATCH_ROWS * 40e-6
         cell_ns += n / 50
-    elif found.is_clonal:
-        seconds += folds * DRAWS * n * m * _DRAW_NS / 1e9
-        mem_mb, cell_ns = mem_mb + n * DRAWS * 50e-6, cell_ns + DRAWS / 50
     fit = replace(sizes.one("fit_mixed_model", seconds, mem_mb), work=JobShare(0, 1, [name]))
     return [fit, *sizes.shared("test_variants", sizes.passing(cell_ns), thread_mb, views, [name])]
 

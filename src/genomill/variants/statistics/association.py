@@ -41,7 +41,7 @@ _FINE, _NO_CALLS, _CONSTANT, _COLLINEAR, _FILTER, _NO_MALES = range(6)
 _FAILED, _SEPARATED, _DIVERGED, _NO_NULL, _FEW = range(6, 11)
 _LEAST_SAFE_CARRIERS = 100  # expected in the smaller group
 _BATCH_CELLS = 1 << 17  # so that a batch's matrices stay in cache
-_LEAST_BATCH_ROWS, _MIXED_BATCH_ROWS, _MOST_BATCH_CELLS = 16, 256, 1 << 22
+_LEAST_BATCH_ROWS, EXACT_BATCH_ROWS, _MOST_BATCH_CELLS = 16, 256, 1 << 22
 _KINDS = 4  # of inheritance
 
 # From some variants, their notes and their unexplained squares: for each trait, rows of beta, its
@@ -114,8 +114,12 @@ def _test_views(tests: Sequence[TraitTest], dataset: Dataset) -> None:
         else:
             used, basis = models[0].samples, models[0].basis
             view = view if len(used) == len(sexes) else view.with_samples(used)
-            least_rows = _MIXED_BATCH_ROWS if mixed and mixed.has_whiteners else _LEAST_BATCH_ROWS
-            cells, found = min(max(_BATCH_CELLS, least_rows * len(used)), _MOST_BATCH_CELLS), []
+            cells, found = (
+                min(max(_BATCH_CELLS, _LEAST_BATCH_ROWS * len(used)), _MOST_BATCH_CELLS),
+                [],
+            )
+            if mixed and mixed.is_exact:  # each batch reads the whole factor
+                cells = max(cells, EXACT_BATCH_ROWS * len(used))
             for batch in batches_of([view], names, cells):
                 inheritance = np.full(len(batch["GT"]), group % _KINDS, np.uint8)
                 found.append(_test(amounts_of(batch, inheritance, sexes[used]), basis, fit))

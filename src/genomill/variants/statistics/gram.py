@@ -4,9 +4,9 @@ Common variants go through BLAS. A rare one is its reference value b for every s
 d for those who differ, so it adds dd' to few cells; b(d + b/2) goes to every row and column.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from genomill.variants.storage.calls import ALLELES, FILTERED
 from genomill.variants.storage.views import PartView, calls_of
 
 RARE_SHARE = 0.07  # of samples that differ; at about 0.1, both ways take equally long
-_BATCH_CELLS, _LEAST_BATCH_ROWS = 4 << 20, 1024
+_BATCH_CELLS, _LEAST_BATCH_ROWS, MOST_BATCH_CELLS = 4 << 20, 1024, 32 << 20
 _TILE = 512
 
 
@@ -33,13 +33,22 @@ class _Sparse(NamedTuple):
 
 
 def gram_matrix(
-    views: Sequence[PartView], kind: Any, threads: int, by_own_variance: bool = False
+    views: Sequence[PartView],
+    kind: Any,
+    threads: int,
+    by_own_variance: bool = False,
+    band: slice = slice(None),
 ) -> tuple[Array, Spread]:
-    """`kind` is the precision of each batch's product. Their sum is in double precision."""
+    """`kind` is the precision of each batch's product. Their sum is in double precision.
+
+    Of a `band` of columns, it gives the rows up to the band's end.
+    """
     n = views[0].n_samples
-    gram, margin, spreads = np.zeros((n, n)), np.zeros(n), []
-    spans = [slice(r.start, r.stop) for r in even_ranges(n, -(-n // _TILE))]
-    tiles = sorted(combinations_with_replacement(spans, 2), key=lambda tile: tile[0] == tile[1])
+    first, stop, _ = band.indices(n)
+    gram, margin, spreads = np.zeros((stop, stop - first)), np.zeros(n), []
+    own = _spans(first, stop)
+    pairs = [*product(_spans(0, first), own), *combinations_with_replacement(own, 2)]
+    tiles = sorted(pairs, key=lambda tile: tile[0] == tile[1])
 
     def split(calls: Array) -> tuple[Array, _Sparse, Spread]:
         batch = Normalised.of(calls, by_own_variance)
@@ -52,18 +61,26 @@ def gram_matrix(
     def add(values: Array, sparse: _Sparse, tile: tuple[slice, slice]) -> None:
         rows, columns = tile
         if len(values):
-            _add_tile(gram, rows.start, columns.start, values[:, rows].T @ values[:, columns])
-        _add_pairs(*sparse[:3], gram, (rows.start, rows.stop), (columns.start, columns.stop))
+            term = values[:, rows].T @ values[:, columns]
+            _add_tile(gram, rows.start, columns.start - first, term)
+        _add_pairs(*sparse[:3], gram, (rows.start, rows.stop), (columns.start, columns.stop), first)
 
-    batches: Iterator[Array] = calls_of(views, max(_BATCH_CELLS, _LEAST_BATCH_ROWS * n))
-    for values, sparse, spread in thread_map(split, batches, threads):
+    cells = min(max(_BATCH_CELLS, _LEAST_BATCH_ROWS * n), MOST_BATCH_CELLS)
+    for values, sparse, spread in thread_map(split, calls_of(views, cells), threads):
         list(thread_map(partial(add, values, sparse), tiles, threads))
         margin += sparse.margin
         spreads.append(spread)
     for rows, columns in tiles:
-        gram[rows, columns] += margin[rows, None] + margin[columns]
-        gram[columns, rows] = gram[rows, columns].T
+        tile = gram[rows, columns.start - first : columns.stop - first]
+        tile += margin[rows, None] + margin[columns]
+        if rows.start >= first:
+            gram[columns, rows.start - first : rows.stop - first] = tile.T
     return gram, Spread.total(spreads)
+
+
+def _spans(start: int, stop: int) -> list[slice]:
+    pieces = even_ranges(stop - start, -(-(stop - start) // _TILE))
+    return [slice(start + piece.start, start + piece.stop) for piece in pieces]
 
 
 @kernel
@@ -104,6 +121,7 @@ def _add_pairs(
     gram: Array,
     rows: tuple[int, int],
     columns: tuple[int, int],
+    first_column: int,
 ) -> None:
     """dd' of each variant, within one tile."""
     for variant in range(len(starts) - 1):
@@ -115,4 +133,4 @@ def _add_pairs(
         for first in range(u64(low), u64(high)):
             row, value = samples[first], values[first]
             for second in range(u64(left), u64(right)):
-                gram[row, samples[second]] += value * values[second]
+                gram[row, u64(samples[second] - first_column)] += value * values[second]

@@ -10,13 +10,13 @@ rest would inflate the tests of the variants that K leaves out. With F the corre
 between the listed relatives and r = Py, a score's variance is really in proportion to r'Fr, where
 the model expects the trace of PF. Variances are raised by the ratio of the two.
 
-A test needs x'Px. Where K is held whole, that is exact. Otherwise clones, whose variants differ in
-it many times over, get an estimate from random draws; and other samples get one ratio to x'x, apart
-from the few directions in which whole populations differ.
+A test needs x'Px. It is exact for few samples, and for clones, whose variants differ in it many
+times over. Other samples get one ratio to x'x, apart from the few directions in which whole
+populations differ.
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -27,9 +27,10 @@ from scipy import special
 from genomill.compute.arrays import Array
 from genomill.errors import GenomillError
 from genomill.io.atomic import write_atomically
+from genomill.variants.statistics.cholesky import Factor
 from genomill.variants.statistics.dosages import centred, count_alleles
 from genomill.variants.statistics.packed import LANES
-from genomill.variants.statistics.relationship import Relationship, assign_folds, folds_of
+from genomill.variants.statistics.relationship import Multiply, Relationship, assign_folds, folds_of
 from genomill.variants.statistics.relatives import LEAST_MIXED_SAMPLES, Relatives
 from genomill.variants.statistics.scores import NullModel, weighted_basis
 from genomill.variants.statistics.sex import sexes_of
@@ -45,9 +46,6 @@ _MOST_PREDICTOR = 15
 _LEAST_TRIAL_VARIANTS = 9
 _MOST_RATIO_SPREAD = 0.02  # between those variants, relative to their mean, for one ratio to serve
 _LEAST_AXIS_VALUE, _AXIS_PASSES = 10, 3  # an eigenvalue of K above those that families give
-DRAWS, _DRAWS_AT_ONCE = 256, 64
-
-_Multiply = Callable[[Array], Array]
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ class MixedModel:
     folder: Path
     folds: dict[str, int]
     description: str
-    has_whiteners: bool
+    is_exact: bool
 
     @classmethod
     def load(cls, folder: Path) -> "MixedModel":
@@ -128,7 +126,7 @@ def fit_mixed(
     record = {
         "folds": folds,
         "description": f"{relationship.n_markers:,} markers give a {variance}",
-        "has_whiteners": null.whitener is not None,
+        "is_exact": null.factor is not None,
     }
     for kind in set(dataset.chromosomes.sex_linked.values()):
         if (by_sex := model.for_inheritance(kind, sexes)) is not model and by_sex.is_testable:
@@ -162,7 +160,7 @@ def _fit(
         observed = null.residuals @ related.correlated(null.residuals)
         return replace(null, inflation=max(observed / expected, 1))
 
-    method = _exact if relationship.is_dense else _drawn if relationship.is_clonal else _by_ratio
+    method = _exact if relationship.is_dense or relationship.is_clonal else _by_ratio
     return tau, map(
         inflated, range(relationship.n_folds), method(relationship, model, working, tau)
     )
@@ -249,40 +247,29 @@ def _likeliest_tau(
 def _exact(
     relationship: Relationship, model: TraitModel, start: _Working, tau: float
 ) -> Iterator[NullModel]:
-    from scipy import linalg
+    """Each fold's factor takes the place of the one before, so its model must be saved by then."""
 
-    for fold in range(relationship.n_folds):
-        matrix, working = relationship.matrix(fold), start
+    def of_fold(fold: int) -> NullModel:
+        (multiply, band), working = relationship.without(fold), start
         if model.is_binary:
-            (working,), _ = _settle(matrix.__rmatmul__, model, [start], tau)
-        matrix *= tau * working.deviations
-        matrix *= working.deviations[:, None]
-        matrix.flat[:: len(matrix) + 1] += 1
-        factor = linalg.cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
-        whitener = linalg.lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
-        basis = np.linalg.qr(whitener @ working.basis)[0]
-        whitener -= basis @ (basis.T @ whitener)
-        whitener *= working.deviations
-        trait = whitener @ working.trait
-        null = NullModel(model.basis, trait @ whitener, float(trait @ trait), working.mu)
-        yield replace(null, whitener=whitener.astype(np.float32, "C"))
+            (working,), _ = _settle(multiply, model, [start], tau)
 
+        def covariance(rows: slice) -> Array:
+            matrix = band(rows)
+            matrix *= tau * working.deviations[: rows.stop]
+            matrix *= working.deviations[rows, None]
+            matrix[:, rows] += np.eye(len(matrix))
+            return matrix
 
-def _drawn(
-    relationship: Relationship, model: TraitModel, start: _Working, tau: float
-) -> Iterator[NullModel]:
-    """If v has the trait's covariance, then Pv has the covariance P."""
-    folds, random = range(relationship.n_folds), np.random.default_rng(0)
-    multiply = partial(relationship.multiply, left_out=folds)
-    workings, solutions = _settle(multiply, model, [start for _ in folds], tau)
-    for fold, working in enumerate(workings):
-        draws = np.sqrt(tau) * working.weigh(relationship.draw(DRAWS, fold, random))
-        draws += working.project(random.standard_normal(draws.shape))
-        multiply = partial(relationship.multiply, left_out=[fold])
-        for some in np.split(draws, DRAWS // _DRAWS_AT_ONCE):
-            some[:] = _solve(multiply, [working] * len(some), tau, some)
-        whitener = (draws * working.deviations / np.sqrt(DRAWS)).astype(np.float32)
-        yield replace(working.null_model(model, solutions[fold]), whitener=whitener, is_drawn=True)
+        path = relationship.folder / "factor"
+        factor = Factor.of(covariance, len(model.y), path, relationship.threads)
+        solved = factor.solve(np.vstack([working.weigh(working.trait), working.basis.T]))
+        basis = np.linalg.qr(solved[1:].T)[0]
+        trait = solved[0] - basis @ (solved[0] @ basis)
+        null = working.null_model(model, factor.solve_transposed(trait))
+        return replace(null, factor=factor, solved_basis=basis)
+
+    return map(of_fold, range(relationship.n_folds))
 
 
 def _by_ratio(
@@ -328,7 +315,7 @@ def _leading_roots(relationship: Relationship, model: TraitModel) -> Array:
 
 
 def _settle(
-    multiply: _Multiply,
+    multiply: Multiply,
     model: TraitModel,
     workings: list[_Working],
     tau: float,
@@ -356,7 +343,7 @@ def _settle(
     return workings, solutions
 
 
-def _solve(multiply: _Multiply, lanes: Sequence[_Working], tau: float, targets: Array) -> Array:
+def _solve(multiply: Multiply, lanes: Sequence[_Working], tau: float, targets: Array) -> Array:
     """(I + tau A)^-1 times each row, with that row's own A, by conjugate gradients."""
     deviations = np.array([lane.deviations for lane in lanes])
     solutions, residuals, directions = np.zeros_like(targets), targets.copy(), targets.copy()

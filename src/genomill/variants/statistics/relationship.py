@@ -9,7 +9,7 @@ import operator
 import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -18,17 +18,16 @@ import pyarrow.compute as pc
 
 from genomill.compute.arrays import Array
 from genomill.compute.threads import thread_map
-from genomill.variants.statistics.dosages import centred
 from genomill.variants.statistics.gram import gram_matrix
-from genomill.variants.statistics.normalised import Normalised
 from genomill.variants.statistics.packed import multiply_packed, pack_views, packed_spread
 from genomill.variants.storage.dataset import Dataset, Result
-from genomill.variants.storage.views import PartView, calls_of
+from genomill.variants.storage.views import PartView
 
 MOST_FOLDS = 22
 MOST_DENSE_SAMPLES, MOST_DENSE_CLONES = 1500, 12_000
-_DRAW_CELLS = 1 << 24
 _MOST_FOLD_SHARE = 1 / 3
+
+Multiply = Callable[[Array], Array]
 
 
 def folds_of(view: PartView, folds: dict[str, int]) -> Array:
@@ -55,7 +54,7 @@ def assign_folds(markers: Dataset) -> dict[str, int]:
 
 
 def is_dense(n_samples: int, is_clonal: bool) -> bool:
-    """Whether K is held whole, which gives each variant its exact variance."""
+    """Whether K is held in memory."""
     return n_samples <= (MOST_DENSE_CLONES if is_clonal else MOST_DENSE_SAMPLES)
 
 
@@ -66,8 +65,8 @@ class Relationship:
         self.markers, self.folds, self.is_clonal = markers, folds, is_clonal
         self.n_folds = 1 + max(folds.values(), default=0)
         self.is_dense = is_dense(markers.n_samples, is_clonal)
-        self._threads, self._folder = markers.workspace.threads, markers.workspace.new_path()
-        self._folder.mkdir(parents=True)
+        self.threads, self.folder = markers.workspace.threads, markers.workspace.new_path()
+        self.folder.mkdir(parents=True)
         self._views: dict[int, list[PartView]] = {}
         for view in markers.views:
             for fold in np.unique(own := folds_of(view, folds)).tolist():
@@ -76,7 +75,7 @@ class Relationship:
         if self.is_dense:
             self._whole = np.zeros((markers.n_samples, markers.n_samples))
             for fold, views in self._views.items():
-                gram, (sizes[fold], _) = gram_matrix(views, np.float32, self._threads, True)
+                gram, (sizes[fold], _) = gram_matrix(views, np.float32, self.threads, True)
                 self._whole += gram
         else:
             sizes[list(self._views)] = list(self._each_fold(self._pack))
@@ -88,16 +87,25 @@ class Relationship:
         return self
 
     def __exit__(self, *_: Any) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        shutil.rmtree(self.folder, ignore_errors=True)
 
-    def matrix(self, fold: int) -> Array:
-        """Of a dense one. The fold's own term is computed again, so that few matrices are held."""
-        if not fold or fold not in self._views:
-            return np.asarray(self._whole / self._left[0])
-        rest = gram_matrix(self._views[fold], np.float32, self._threads, True)[0]
-        rest -= self._whole
-        rest /= -self._left[fold]
-        return rest
+    def without(self, fold: int) -> tuple[Multiply, Callable[[slice], Array]]:
+        """K without this fold: its product with rows, and a band of it, as `Factor` takes them.
+
+        The fold's own term is computed again, so that few matrices are kept.
+        """
+        if self.is_dense:
+            matrix = self._less(self._whole, fold, slice(None))
+            return matrix.__rmatmul__, lambda rows: matrix[rows, : rows.stop].copy()
+
+        def band(rows: slice) -> Array:
+            path = self.folder / f"band{rows.start}.npy"
+            whole = np.load(path) if path.exists() else self._gram(self.markers.views, rows)
+            if self.n_folds > 1 and not path.exists():
+                np.save(path, whole)
+            return self._less(whole, fold, rows).T.copy()
+
+        return partial(self.multiply, left_out=[fold]), band
 
     def multiply(self, vectors: Array, left_out: Sequence[int] = (0,)) -> Array:
         """K times each row, without that row's fold. A dense one leaves none out."""
@@ -107,28 +115,28 @@ class Relationship:
         kind = np.float64 if self.is_clonal else np.float32
 
         def term(fold: int, threads: int) -> Array:
-            product = multiply_packed([self._folder / str(fold)], vectors.T, threads, kind)
+            product = multiply_packed([self.folder / str(fold)], vectors.T, threads, kind)
             product[:, np.broadcast_to(np.equal(left_out, fold or -1), len(vectors))] = 0
             return product
 
         total = reduce(operator.iadd, self._each_fold(term))
         return np.ascontiguousarray((total / self._left[list(left_out)]).T)
 
-    def draw(self, count: int, fold: int, random: np.random.Generator) -> Array:
-        """Random rows whose covariance is K without this fold."""
-        views = [view for own, some in self._views.items() if own != (fold or -1) for view in some]
-        total = np.zeros((count, self.markers.n_samples))
-        for calls in calls_of(views, _DRAW_CELLS):
-            batch = Normalised.of(calls, by_own_variance=True)
-            values = centred(batch.calls, batch.counts, batch.scales, np.float32)
-            total += random.standard_normal((count, len(values)), np.float32) @ values
-        return np.asarray(total / np.sqrt(self._left[fold]))
+    def _gram(self, views: Sequence[PartView], band: slice) -> Array:
+        return gram_matrix(views, np.float32, self.threads, True, band)[0]
+
+    def _less(self, whole: Array, fold: int, band: slice) -> Array:
+        is_left_out = fold and fold in self._views
+        rest = self._gram(self._views[fold], band) if is_left_out else np.zeros_like(whole)
+        rest -= whole
+        rest /= -self._left[fold]
+        return rest
 
     def _pack(self, fold: int, threads: int) -> int:
-        pack_views(self._views[fold], self._folder / str(fold), threads, by_own_variance=True)
-        return packed_spread([self._folder / str(fold)]).n_variants
+        pack_views(self._views[fold], self.folder / str(fold), threads, by_own_variance=True)
+        return packed_spread([self.folder / str(fold)]).n_variants
 
     def _each_fold(self, function: Callable[[int, int], Result]) -> Iterator[Result]:
         """function(fold, threads) for those that have markers."""
-        threads = max(self._threads // max(len(self._views), 1), 1)
-        return thread_map(lambda fold: function(fold, threads), self._views, self._threads)
+        threads = max(self.threads // max(len(self._views), 1), 1)
+        return thread_map(lambda fold: function(fold, threads), self._views, self.threads)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from genomill.compute.arrays import Array
-from genomill.io.atomic import atomic_path
+from genomill.variants.statistics.cholesky import Factor
 from genomill.variants.statistics.tails import chi_squared_of, saddlepoint
 from genomill.variants.storage.reuse import load_arrays, save_arrays
 
@@ -30,24 +30,24 @@ class NullModel:
     ratio: float = 1
     axes: Array = field(default_factory=lambda: np.zeros((0, 0)))
     axis_ratios: Array = field(default_factory=lambda: np.zeros(0))
-    # In place of those: F itself, or if it `is_drawn`, random rows whose F'F is P on average.
-    whitener: Array | None = None
-    is_drawn: bool = False
+    # In place of those, exactly: the factor of the weighted trait's covariance, and orthonormal
+    # columns that span the weighted covariates once they are solved by it.
+    factor: Factor | None = None
+    solved_basis: Array = field(default_factory=lambda: np.zeros((0, 0)))
     inflation: float = 1  # of a score's variance over x'Px, by relatedness that the model lacks
 
     def save(self, path: Path) -> None:
-        """Without the covariates. The whitener has a file of its own, which is mapped."""
-        if self.whitener is not None:
-            with atomic_path(path.with_suffix(".npy")) as temporary, open(temporary, "wb") as file:
-                np.save(file, self.whitener)
-        names = [one.name for one in fields(self) if one.name not in ("covariates", "whitener")]
+        """Without the covariates. The factor has a file of its own."""
+        if self.factor:
+            self.factor.save(path.with_suffix(".factor"))
+        names = [one.name for one in fields(self) if one.name not in ("covariates", "factor")]
         save_arrays(path, **{name: np.asarray(getattr(self, name)) for name in names})
 
     @classmethod
     def load(cls, path: Path, covariates: Array) -> "NullModel":
         saved: dict[str, Any] = {n: a if a.ndim else a.item() for n, a in load_arrays(path).items()}
-        large = path.with_suffix(".npy")
-        return cls(covariates, whitener=np.load(large, "r") if large.exists() else None, **saved)
+        factor = Factor(path.with_suffix(".factor"), len(covariates))
+        return cls(covariates, factor=factor if saved["solved_basis"].size else None, **saved)
 
     @property
     def freedom(self) -> int:
@@ -61,8 +61,10 @@ class NullModel:
         return rest
 
     def whitened(self, x: Array) -> Array:
-        if self.whitener is not None:
-            return np.asarray(x.astype(self.whitener.dtype) @ self.whitener.T, float)
+        if self.factor:
+            solved = self.factor.solve(x * self._deviations if len(self.mu) else x)
+            solved -= (solved @ self.solved_basis) @ self.solved_basis.T
+            return solved
         adjusted, root = self.adjusted(x), np.sqrt(self.ratio)
         if not len(self.axes):
             return np.asarray(adjusted * root)
@@ -80,10 +82,6 @@ class NullModel:
         if not len(self.mu):
             dispersion *= np.maximum(self.squares - beta * scores, 0) / (self.freedom - 1)
         with np.errstate(divide="ignore"):
-            if self.is_drawn and self.whitener is not None:
-                # A variance from k draws makes the statistic a t with k degrees of freedom.
-                k, squared = len(self.whitener), np.clip(beta * scores / dispersion, 1e-9, 1e9)
-                dispersion *= squared / ((k - 0.5) * np.log1p(squared / k))
             error, chi_squared = np.sqrt(dispersion / variances), beta * scores / dispersion
         far = np.flatnonzero((chi_squared > LEAST_CORRECTED) & (len(self.mu) > 0))
         for row, adjusted in zip(far, self.adjusted(x[far]), strict=True):
@@ -96,7 +94,7 @@ class NullModel:
         return np.array([beta, error, chi_squared])
 
     def _variances(self, x: Array) -> Array:
-        if self.whitener is not None:
+        if self.factor:
             return np.asarray(np.vecdot(whitened := self.whitened(x), whitened))
         weighted = x * self._deviations if len(self.mu) else x
         explained = weighted @ self._basis
