@@ -1,13 +1,39 @@
 HAS_OWN_PCS = not COHORT.pca.project_onto
 
 
-# Look for relatives among a few thousand common variants.
+# In a large cohort, look for relatives among a share of the pairs of samples.
+rule screen_pairs:
+    input:
+        unpack(project.plan_of(checkpoints.plan_analysis)),
+        analysis=COHORT_WORK / "analysis.json",
+        measured=COHORT_WORK / "measured.json",
+        filtered=COHORT_WORK / "filtered.json",
+    output:
+        done=COHORT_WORK / "screen_pairs/{job}.done",
+    log:
+        "logs/screen_pairs/{job}.log",
+    benchmark:
+        "logs/screen_pairs/{job}.benchmark.tsv"
+    conda:
+        ENVIRONMENT
+    container:
+        project.container
+    threads: project.threads
+    resources:
+        mem_mb=project.mem_mb,
+        runtime=project.runtime,
+    run:
+        project.job("variants.jobs.ancestry.screen_pairs", locals())
+
+
+# Look for relatives among a few thousand common variants, or gather those shares.
 rule find_relatives:
     input:
         plan=COHORT_WORK / "plan.json",
         analysis=COHORT_WORK / "analysis.json",
         measured=COHORT_WORK / "measured.json",
         filtered=COHORT_WORK / "filtered.json",
+        shares=project.jobs_of(checkpoints.plan_analysis, "screen_pairs", likely=[]),
     output:
         relatives=COHORT_WORK / "relatives.npz",
     log:

@@ -1,6 +1,7 @@
 """Relatives and clones: finding them, PCs without them, and the mixed model."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import special, stats
 
@@ -8,7 +9,7 @@ from genomill.errors import GenomillError
 from genomill.variants import Cohort
 from genomill.variants.statistics import cholesky, gram, kinship, relationship
 from genomill.variants.statistics.association import inflation
-from genomill.variants.statistics.relatives import Relatives
+from genomill.variants.statistics.relatives import Relatives, gathered
 from genomill.variants.statistics.tails import saddlepoint
 from tests.support import run_peer
 from tests.variants.support import (
@@ -43,6 +44,22 @@ def related(tmp_path_factory):
 def test_the_parents_are_the_unrelated_set(related):
     names = related[0].unrelated().samples()["sample"].tolist()
     assert names == [f"s{number}" for number in range(600) if number % 6 < 2]
+
+
+def test_relatives_are_known_after_a_filter_that_keeps_few_variants(related):
+    region = related[0].filter_variants("position < 1e6").filter_samples("sample != 's9'")
+    expected = related[0].filter_samples("sample != 's9'").association("y")[:9]
+    pd.testing.assert_frame_equal(region.association("y"), expected)
+
+
+def test_jobs_that_share_the_pairs_find_the_same_relatives(related, monkeypatch):
+    screen = related[0]._screen
+    whole = screen.relatives()
+    monkeypatch.setattr(kinship, "TILE_SAMPLES", 130)
+    shares = [screen.relatives(share, 4) for share in range(4)]
+    np.testing.assert_equal(vars(gathered(shares)), vars(whole))
+    monkeypatch.setattr(kinship, "MAX_PAIRS", len(whole.kinship) - 1)
+    assert gathered(shares).kind == screen.relatives().kind == "one family"
 
 
 def test_pcs_come_from_the_unrelated_and_children_lie_between_their_parents(tmp_path):

@@ -145,6 +145,37 @@ def test_a_last_autosome_23_is_short_and_shows_no_males(tmp_path, second, step, 
     assert f"from {n_autosomal} autosomal" in cohort.pca().notes[0]
 
 
+def inbred_lines(contigs, last):
+    calls = np.random.default_rng(0).choice(["0/0", "1/1"], (len(contigs), 40, 6))
+    return [
+        line(last - 39 + place, "A", "C", "GT", *row, contig=contig)
+        for contig, rows in zip(contigs, calls, strict=True)
+        for place, row in enumerate(rows)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("contigs", "last", "sex_linked"),
+    [
+        (["22", "23"], 30_000_000, []),
+        (["22", "23", "24"], 130_000_000, []),
+        (["19", "23"], 170_000_000, ["23"]),  # mice, whose X PLINK has numbered as it does ours
+        (["22", "23", "24"], 155_000_000, ["23", "24"]),  # ancient people
+    ],
+)
+def test_an_inbred_organisms_23(tmp_path, contigs, last, sex_linked):
+    cohort = cohort_of(tmp_path, inbred_lines(contigs, last), ["##source=PLINKv1.90"])
+    used = cohort.pca(1).loadings["contig"]
+    assert sorted(set(contigs) - set(used)) == sex_linked
+
+
+def test_inbred_females_keep_their_two_copies_of_x(tmp_path):
+    cohort = cohort_of(tmp_path, inbred_lines(["1", "X"], 9_000_000)).sample_qc()
+    assert cohort.samples()["imputed_sex"].isna().all()
+    measured = with_columns(cohort, sex=list("FFFFMM")).variant_qc().variants()
+    assert set(measured["AN"][measured["contig"] == "X"]) == {10}
+
+
 @pytest.mark.parametrize(("other", "n_autosomal"), [("chrIX", 2), ("chrV", 1)])
 def test_an_x_after_ix_is_the_tenth(tmp_path, other, n_autosomal):
     lines = [line(9, "A", "C", "GT", "0/1", "0/0", contig=name) for name in (other, "chrX")]

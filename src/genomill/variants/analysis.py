@@ -101,6 +101,12 @@ def keep_unrelated(dataset: Dataset, relatives: Relatives) -> Dataset:
     return dataset.keep_samples(relatives.among(dataset.sample_names).most_unrelated())
 
 
+def with_samples_of(dataset: Dataset, unfiltered: Dataset) -> Dataset:
+    """The variants of an earlier stage, for the samples that `dataset` has left."""
+    places = np.flatnonzero(np.isin(unfiltered.sample_names, dataset.sample_names))
+    return unfiltered.keep_samples(places)
+
+
 def is_mixed(dataset: Dataset, trait: Trait, settings: TraitSettings, relatives: Relatives) -> bool:
     if settings.test != "auto":
         return settings.test == "mixed"

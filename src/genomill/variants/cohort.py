@@ -18,7 +18,7 @@ import pyarrow as pa
 from genomill.config.loading import validate_settings
 from genomill.config.variants import KinshipSettings, VariantSettings
 from genomill.errors import GenomillError, some_of
-from genomill.variants.analysis import ancestry, is_mixed, keep_unrelated
+from genomill.variants.analysis import ancestry, is_mixed, keep_unrelated, with_samples_of
 from genomill.variants.names import COHORT_FILE, TASK
 from genomill.variants.output.export import export_vcf
 from genomill.variants.query import annotations, filters
@@ -32,7 +32,7 @@ from genomill.variants.statistics.genes import run_gene_tests
 from genomill.variants.statistics.kinship import kinship, refuse_too_many_pairs
 from genomill.variants.statistics.mixed import fit_mixed
 from genomill.variants.statistics.pruning import prune
-from genomill.variants.statistics.relatives import Relatives, screen_for_relatives
+from genomill.variants.statistics.relatives import Relatives, Screen, choose_screen
 from genomill.variants.statistics.traits import build_model, read_trait
 from genomill.variants.storage.chromosomes import find_chromosomes
 from genomill.variants.storage.dataset import Dataset
@@ -58,8 +58,9 @@ class Pca:
 class Cohort:
     """Samples by variants, on disk. A method that changes something returns a new cohort."""
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset, unfiltered: Dataset | None = None) -> None:
         self._dataset = dataset
+        self._unfiltered = unfiltered  # before any variant filter, which could hide relatives
 
     @classmethod
     def from_vcf(
@@ -98,7 +99,9 @@ class Cohort:
                 raise GenomillError(
                     f"{results}: its work files are gone; run again, or set whole=True"
                 )
-            return cls(load_dataset(folder / pointer["analysed"], workspace))
+            analysed = folder / pointer["analysed"]
+            stages = analysed, analysed.with_name("measured.json")
+            return cls(*(load_dataset(stage, workspace) for stage in stages))
         stored = [StoredFile((folder / place).resolve()) for place in pointer["stored"]]
         return cls(join_files({str(file.folder): file for file in stored}, _checked(), workspace))
 
@@ -138,12 +141,12 @@ class Cohort:
         """Add Hail's sample QC columns, over the variants and genotypes that are left."""
         tallies = qc.measure(self._dataset, self._qc_layer(), by_sex=False)
         table = qc.sample_table(tallies, self.n_variants)
-        return type(self)(self._dataset.with_sample_columns(table))
+        return self._with(self._dataset.with_sample_columns(table))
 
     def variant_qc(self) -> Self:
         """Add Hail's variant QC columns, over the samples and genotypes that are left."""
         qc.measure(self._with_sex, layer := self._qc_layer(), by_sex=True)
-        return type(self)(self._dataset.with_layer(layer))
+        return self._with(self._dataset.with_layer(layer))
 
     def annotate_samples(self, table: File | pd.DataFrame) -> Self:
         """Add the columns of a table in which a column, or a named index, is the sample."""
@@ -156,27 +159,27 @@ class Cohort:
 
     def filter_samples(self, condition: str) -> Self:
         """Keep the samples for which a SQL condition is true."""
-        return type(self)(filters.filter_samples(self._dataset, condition))
+        return self._with(filters.filter_samples(self._dataset, condition))
 
     def filter_variants(self, condition: str) -> Self:
         """Keep the variants for which a SQL condition is true."""
-        return type(self)(filters.filter_variants(self._dataset, condition))
+        return type(self)(filters.filter_variants(self._dataset, condition), self._widest)
 
     def filter_genotypes(self, condition: str) -> Self:
         """Keep the genotypes for which a SQL condition is true. The others count as missing."""
         calls = filters.filter_genotypes(
             self._dataset, condition, self._dataset.workspace.new_path()
         )
-        return type(self)(filters.with_filtered_calls(self._dataset, calls))
+        return self._with(filters.with_filtered_calls(self._dataset, calls))
 
     def ld_prune(self, r2: float = 0.2, window: int = 500_000) -> Self:
         """Keep variants so that no two within `window` bases have a squared correlation over r2."""
         _checked(pca={"prune_r2": r2, "prune_window": window})
-        return type(self)(prune(self._dataset, r2, window))
+        return type(self)(prune(self._dataset, r2, window), self._widest)
 
     def unrelated(self) -> Self:
         """Keep a largest set of samples in which no two are related to the second degree."""
-        return type(self)(keep_unrelated(self._dataset, self._relatives))
+        return self._with(keep_unrelated(self._dataset, self._relatives))
 
     def pca(
         self, components: int = 10, non_autosomes: Sequence[str] | None = None, **options: Any
@@ -245,9 +248,17 @@ class Cohort:
         if settings.test in ("auto", "mixed") and is_mixed(
             dataset, trait, settings, self._relatives
         ):
-            mixed = fit_mixed(dataset, model, self._relatives, dataset.workspace.new_path())
+            markers = replace(dataset, views=self._screen.source.views)
+            mixed = fit_mixed(markers, model, self._relatives, dataset.workspace.new_path())
         schema = association.result_schema(model.is_binary, "DS" in dataset.keys)
         return TraitTest(model, mixed, dataset.new_layer(schema))
+
+    def _with(self, dataset: Dataset) -> Self:
+        return type(self)(dataset, self._unfiltered)
+
+    @property
+    def _widest(self) -> Dataset:
+        return self._unfiltered or self._dataset
 
     def _qc_layer(self) -> Layer:
         return self._dataset.new_layer(qc.variant_schema("DS" in self._dataset.keys))
@@ -262,9 +273,19 @@ class Cohort:
         )
 
     @cached_property
+    def _screen(self) -> Screen:
+        def measured(dataset: Dataset) -> Dataset:
+            has_qc = any("p_value_hwe" in layer.schema.names for layer in dataset.layers)
+            return dataset if has_qc else Cohort(dataset).variant_qc()._dataset
+
+        def unfiltered() -> Dataset:
+            return measured(with_samples_of(self._dataset, self._widest))
+
+        return choose_screen(measured(self._dataset), unfiltered if self._unfiltered else None)
+
+    @cached_property
     def _relatives(self) -> Relatives:
-        has_qc = any("p_value_hwe" in layer.schema.names for layer in self._dataset.layers)
-        return screen_for_relatives((self if has_qc else self.variant_qc())._dataset)
+        return self._screen.relatives()
 
     def _with_non_autosomes(self, names: Sequence[str] | None) -> Dataset:
         dataset = self._dataset
@@ -277,9 +298,9 @@ class Cohort:
     def _annotated(self, dataset: Dataset, match: annotations.AnnotationMatch) -> Self:
         for note in match.notes:
             warnings.warn(note, stacklevel=3)
-        annotated = type(self)(dataset)
+        annotated = self._with(dataset)
         if "_relatives" in vars(self):  # the genotypes are the same
-            annotated._relatives = self._relatives
+            annotated._screen, annotated._relatives = self._screen, self._relatives
         return annotated
 
 

@@ -38,25 +38,41 @@ from genomill.variants.statistics.association import SITE
 from genomill.variants.statistics.kinship import kinship, refuse_too_many_pairs, relating
 from genomill.variants.statistics.pca import decomposing
 from genomill.variants.statistics.pruning import pruning
-from genomill.variants.statistics.relatives import COLUMNS, Relatives, screen_for_relatives
+from genomill.variants.statistics.relatives import COLUMNS, Relatives, choose_screen, gathered
 from genomill.variants.storage.dataset import Dataset
 from genomill.variants.storage.snapshots import load_dataset
 
 
+def screen_pairs(done: Path, analysis: Path, measured: Path, filtered: Path, threads: int) -> None:
+    _screened(analysis, measured, filtered, threads, *share_of(done)).save(done)
+
+
 def find_relatives(
-    analysis: Path, measured: Path, filtered: Path, relatives: Path, threads: int
+    analysis: Path,
+    measured: Path,
+    filtered: Path,
+    relatives: Path,
+    threads: int,
+    shares: Sequence[Path] = (),
 ) -> None:
+    """`shares` are those of `screen_pairs`, which only a large cohort has."""
+    if shares:
+        gathered(map(Relatives.load, shares)).save(relatives)
+    else:
+        _screened(analysis, measured, filtered, threads, 0, 1).save(relatives)
+
+
+def _screened(
+    analysis: Path, measured: Path, filtered: Path, threads: int, share: int, shares: int
+) -> Relatives:
     common, dataset = open_cohort(analysis, filtered, threads)
-    if common.settings.kinship:
+    if common.settings.kinship and not share:
         refuse_too_many_pairs(*_for_kinship(common, dataset))
     # Without the store, which need not keep the pruning of so few variants.
-    workspace = replace(dataset.workspace, store=None)
-    found = screen_for_relatives(replace(dataset, workspace=workspace))
-    # Samples stay related though a filter keeps only rare variants, or one region.
-    if found.may_lack_some and common.settings.filter_variants:
-        wider = screen_for_relatives(load_dataset(measured, workspace))
-        found = wider if len(wider.markers) > 2 * len(found.markers) else found
-    found.save(relatives)
+    dataset = replace(dataset, workspace=replace(dataset.workspace, store=None))
+    unfiltered = partial(load_dataset, measured, dataset.workspace)
+    screen = choose_screen(dataset, unfiltered if common.settings.filter_variants else None)
+    return screen.relatives(share, shares)
 
 
 def prune_variants(

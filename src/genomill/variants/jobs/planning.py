@@ -118,11 +118,9 @@ def _quality_jobs(sizes: _Sizes, settings: VariantSettings) -> Iterable[Job]:
 def _ancestry_jobs(sizes: _Sizes, settings: VariantSettings) -> Iterable[Job]:
     dataset, threads = sizes.dataset, sizes.context.job_threads
     n, m = dataset.n_samples, dataset.n_variants
-    screened = min(m, relatives.SCREEN_VARIANTS)
-    seconds = screened * n * (n / 600 + 50) / 1e9 + sizes.passing(2)
-    yield sizes.one(
-        "find_relatives", seconds, n * screened * 1e-6 + min(n, kinship.TILE_SAMPLES) ** 2 / 1e4
-    )
+    side = -(-n // kinship.TILE_SAMPLES)
+    tiles, tile_mb = side * (side + 1) // 2, min(n, kinship.TILE_SAMPLES) ** 2 / 1e4
+    yield from _screening_jobs(sizes, tiles, tile_mb)
     if settings.pca.project_onto:
         yield sizes.one(
             "solve_pca", sizes.passing(4), 40 * settings.pca.project_onto.stat().st_size / 1e6
@@ -147,12 +145,22 @@ def _ancestry_jobs(sizes: _Sizes, settings: VariantSettings) -> Iterable[Job]:
         vectors_mb = n * (count + 20) * 8e-6 * (3 * threads + 6) + 2 * basis_mb
         yield sizes.one("solve_pca", seconds, 2 * matrix_mb + vectors_mb + 50 * threads)
     if settings.kinship:
-        side = -(-n // kinship.TILE_SAMPLES)
-        tiles, tile_mb = side * (side + 1) // 2, min(n, kinship.TILE_SAMPLES) ** 2 / 1e4
         seconds = m * (n * n / 600 + 2 * n * tiles) / 1e9
         yield from sizes.shared("relate_samples", seconds, 50 + tile_mb / threads, tiles)
         yield sizes.one("list_kinship", 0, min(n * n / 2, kinship.MAX_PAIRS) * 1e-4)
     yield sizes.one("assemble_cohort")
+
+
+def _screening_jobs(sizes: _Sizes, tiles: int, tile_mb: float) -> Iterable[Job]:
+    """Each reads all the calls, so the pairs are shared out only if they take longer than that."""
+    n, m = sizes.dataset.n_samples, min(sizes.dataset.n_variants, relatives.SCREEN_VARIANTS)
+    reading, comparing = sizes.passing(2) + m * n * 10e-9, m * n * n / 600e9
+    count = min(sizes.context.job_count(comparing), tiles, int(comparing / max(reading, 1)))
+    mem_mb = n * m * 1e-6 + tile_mb
+    if count > 1:
+        job = sizes.one("screen_pairs", reading + comparing / count, mem_mb)
+        yield from (replace(job, work=JobShare(number, count)) for number in range(count))
+    yield sizes.one("find_relatives", (reading + comparing) * (count <= 1), mem_mb)
 
 
 def read_traits(context: Context, annotated: Path, traits: Path) -> None:

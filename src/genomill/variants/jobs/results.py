@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from genomill.compute.threads import thread_map
 from genomill.errors import SettingsError
 from genomill.io.atomic import write_atomically
 from genomill.steps.files import load, save
 from genomill.steps.plans import work_of
 from genomill.steps.progress import say
+from genomill.variants.analysis import with_samples_of
 from genomill.variants.jobs.files import CohortAnalysis, JobShare, findings_of, open_cohort
 from genomill.variants.output.export import export_vcf
 from genomill.variants.output.figures import TraitSummary, summarise_trait
@@ -47,8 +46,7 @@ def fit_mixed_model(
     say(f"Fitting the mixed model of {name}")
     model = _model(common, dataset, analysed, name, load(traits, dict[str, Trait]))
     unfiltered = load_dataset(measured, dataset.workspace)  # which may have given the markers
-    places = np.flatnonzero(np.isin(unfiltered.sample_names, dataset.sample_names))
-    dataset = replace(dataset, views=unfiltered.keep_samples(places).views)
+    dataset = replace(dataset, views=with_samples_of(dataset, unfiltered).views)
     fit_mixed(dataset, model, Relatives.load(relatives), common.traits[name].folder)
     done.touch()
 

@@ -114,12 +114,10 @@ def _test_views(tests: Sequence[TraitTest], dataset: Dataset) -> None:
         else:
             used, basis = models[0].samples, models[0].basis
             view = view if len(used) == len(sexes) else view.with_samples(used)
-            cells, found = (
-                min(max(_BATCH_CELLS, _LEAST_BATCH_ROWS * len(used)), _MOST_BATCH_CELLS),
-                [],
-            )
+            cells = min(max(_BATCH_CELLS, _LEAST_BATCH_ROWS * len(used)), _MOST_BATCH_CELLS)
             if mixed and mixed.is_exact:  # each batch reads the whole factor
                 cells = max(cells, EXACT_BATCH_ROWS * len(used))
+            found = []
             for batch in batches_of([view], names, cells):
                 inheritance = np.full(len(batch["GT"]), group % _KINDS, np.uint8)
                 found.append(_test(amounts_of(batch, inheritance, sexes[used]), basis, fit))

@@ -70,8 +70,8 @@ def relating(dataset: Dataset, least: float) -> LongStep:
     )
 
 
-def related_pairs(dataset: Dataset, least: float) -> Array:
-    """The same pairs, as places among the samples, for so few variants that they fit in memory."""
+def related_pairs(dataset: Dataset, least: float, share: int, shares: int) -> Array:
+    """A share of those pairs, as places among the samples. The variants must fit in memory."""
     threads = dataset.workspace.threads
     words = list(_bits(dataset.views, threads)) if dataset.views else []
 
@@ -80,7 +80,7 @@ def related_pairs(dataset: Dataset, least: float) -> Array:
         some = [aligned_copy(bits[samples]) for bits in words]
         return _relate(lambda: some, rows, columns, least, threads)
 
-    return _gathered(relate(*tile) for tile in _tiles(dataset))
+    return _gathered(relate(*tile) for tile in _tiles(dataset)[share::shares])
 
 
 def refuse_too_many_pairs(dataset: Dataset, least: float) -> None:

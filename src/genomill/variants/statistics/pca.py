@@ -84,7 +84,8 @@ def _shrinkage(values: Array, trace: float, rest_squared: float, n: int) -> Arra
     spreads = np.maximum(squares - means**2, 0) / np.maximum(means, 1e-9 * trace)
     # The root is imaginary for an eigenvalue within the law's range, which is noise itself.
     root = np.emath.sqrt((values - means - spreads) ** 2 - 4 * means * spreads)
-    return np.clip(abs(values - means + spreads + root) / (2 * values), _LEAST_SHRINKAGE, 1)
+    factors: Array = abs(values - means + spreads + root) / (2 * values)
+    return factors.clip(_LEAST_SHRINKAGE, 1)
 
 
 def decomposing(dataset: Dataset, count: int) -> LongStep:
@@ -138,7 +139,7 @@ def _solve(n: int, count: int, threads: int, paths: list[Path]) -> Arrays:
             return np.vstack(list(thread_map(lambda band: band @ vectors, bands, threads)))
 
         values, vectors = leading_eigenpairs(by_bands, n, count, count + 2)
-        rest_squared = max(np.vdot(gram, gram) - values @ values, 0)
+        rest_squared = max(float(np.vdot(gram, gram) - values @ values), 0)
     return {
         "values": values,
         "vectors": vectors,

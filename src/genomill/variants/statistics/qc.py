@@ -102,7 +102,7 @@ def _measure_view(dataset: Dataset, layer: Layer, sexes: Array | None, view: Par
 
 def sample_table(tallies: Tallies, n_variants: int) -> pa.Table:
     hets = tallies.hets
-    sexes = sex.impute_sex(hets[_X_HETS], hets[_X_EXPECTED] / _HET_UNITS)
+    sexes = sex.impute_sex(hets[[_X_HETS, _HETS]], hets[[_X_EXPECTED, _EXPECTED]] / _HET_UNITS)
     lacks_y = (sexes == sex.FEMALE) | (hets[_CALLED_ON_Y] == 0)
     common = _common_columns(tallies, n_variants)
     common["call_rate"] = _ratio(

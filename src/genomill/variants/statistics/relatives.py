@@ -1,6 +1,7 @@
 """Whether a cohort has relatives or clones, which decides how its PCs and tests are made."""
 
 import heapq
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from genomill.compute.arrays import Array
 from genomill.errors import counted
+from genomill.variants.statistics import kinship
 from genomill.variants.statistics.kinship import TooManyPairsError, related_pairs
 from genomill.variants.statistics.pruning import prune
 from genomill.variants.storage.dataset import Dataset
@@ -149,8 +151,53 @@ class Relatives:
         return np.flatnonzero(is_taken)
 
 
-def screen_for_relatives(dataset: Dataset) -> Relatives:
-    """`dataset` has variant QC."""
+@dataclass(frozen=True)
+class Screen:
+    """What the variants alone tell of a cohort, and those of them by which pairs are compared."""
+
+    source: Dataset  # which has the markers
+    found: Relatives  # without pairs
+    variants: Dataset | None = None  # None if there are no pairs to list
+    expected_hets: float = 0  # of a sample, at those
+
+    def relatives(self, share: int = 0, shares: int = 1) -> Relatives:
+        """Among one job's share of the pairs."""
+        if self.variants is None:
+            return self.found
+        try:
+            pairs = related_pairs(self.variants, self.found.least_kinship, share, shares)
+        except TooManyPairsError:
+            return replace(self.found, kind="one family")
+        both_called = pairs["n_variants"] / self.variants.n_variants
+        pairs = pairs[pairs["kinship"] >= _least_kinship(both_called * self.expected_hets)]
+        places = np.array([pairs["first"], pairs["second"]], int)
+        return replace(self.found, pairs=places, kinship=pairs["kinship"])
+
+
+def gathered(shares: Iterable[Relatives]) -> Relatives:
+    found, count = [], 0
+    for share in shares:
+        found.append(share)
+        if share.kind != "outbred":
+            return share
+        if (count := count + len(share.kinship)) > kinship.MAX_PAIRS:
+            return replace(share, kind="one family", pairs=share.pairs[:, :0], kinship=np.zeros(0))
+    pairs = np.hstack([share.pairs for share in found])
+    order, values = np.lexsort(pairs[::-1]), np.concatenate([share.kinship for share in found])
+    return replace(found[0], pairs=pairs[:, order], kinship=values[order])
+
+
+def choose_screen(dataset: Dataset, unfiltered: Callable[[], Dataset] | None) -> Screen:
+    """Both have variant QC. Samples stay related though a filter keeps only rare variants, or one
+    region, so the variants from before it may have to serve."""
+    own = _screen(dataset)
+    if unfiltered and own.found.may_lack_some:
+        wider = _screen(unfiltered())
+        return wider if len(wider.found.markers) > 2 * len(own.found.markers) else own
+    return own
+
+
+def _screen(dataset: Dataset) -> Screen:
     usable, names = dataset.usable().autosomal(), ["MAF", "call_rate", "n_het", "n_called", "AN"]
     parts = [
         np.array([t[name].to_numpy() for name in names], float)
@@ -168,30 +215,23 @@ def screen_for_relatives(dataset: Dataset) -> Relatives:
     )
     expected = 2 * maf * (1 - maf)
     if alleles[common].sum() < 1.5 * called[common].sum():
-        return replace(found, kind="haploid")
+        return Screen(dataset, replace(found, kind="haploid"))
     if hets[common].sum() < _MOST_INBRED_HETS * (expected * called)[common].sum():
-        return replace(found, kind="inbred")
+        return Screen(dataset, replace(found, kind="inbred"))
     rows = _thinned(usable.rows[common & (maf >= _LEAST_SCREEN_MAF)], SCREEN_VARIANTS)
     screen = prune(usable.keep_variants(rows), _SCREEN_R2, _SCREEN_WINDOW)
     expected_hets = expected[np.searchsorted(usable.rows, screen.rows)].sum()
-
-    def bound(share: Array | float) -> Array:
-        """For a pair whose samples both have this share of the calls."""
-        noise = _NOISE / np.sqrt(np.maximum(share * expected_hets, 1))
-        return np.asarray(np.maximum(_SECOND_DEGREE, _DEVIATIONS * noise))
-
-    least = float(bound(1))
+    least = float(_least_kinship(expected_hets))
     if least > _SAME_PERSON:
-        return found
-    try:
-        pairs = related_pairs(screen, least)
-    except TooManyPairsError:
-        return replace(found, kind="one family")
-    pairs = pairs[pairs["kinship"] >= bound(pairs["n_variants"] / screen.n_variants)]
-    places = np.array([pairs["first"], pairs["second"]], int)
-    return replace(
-        found, kind="outbred", pairs=places, kinship=pairs["kinship"], least_kinship=least
-    )
+        return Screen(dataset, found)
+    found = replace(found, kind="outbred", least_kinship=least)
+    return Screen(dataset, found, screen, expected_hets)
+
+
+def _least_kinship(expected_hets: Array) -> Array:
+    """That strangers do not reach by chance."""
+    noise = _NOISE / np.sqrt(np.maximum(expected_hets, 1))
+    return np.asarray(np.maximum(_SECOND_DEGREE, _DEVIATIONS * noise))
 
 
 def most_markers(n_samples: int) -> int:

@@ -14,7 +14,7 @@ from genomill.variants.storage.calls import (
     HOM_VAR,
     MISSING_HAPLOID,
 )
-from genomill.variants.storage.chromosomes import AUTOSOME, X, Y
+from genomill.variants.storage.chromosomes import AUTOSOME, INBRED, X, Y
 
 UNKNOWN, MALE, FEMALE = range(3)
 _NAMES = (None, "male", "female")
@@ -25,10 +25,11 @@ _LEAST_EXPECTED_HETS = 10  # with fewer, a woman could have none by chance
 
 
 def impute_sex(observed_hets: Array, expected_hets: Array) -> Array:
-    """From the calls on X, outside its pseudo-autosomal regions."""
+    """Each has a row for X, outside its pseudo-autosomal regions, and one for the autosomes."""
     enough = expected_hets >= _LEAST_EXPECTED_HETS
-    inbreeding = 1 - observed_hets / np.where(enough, expected_hets, np.nan)
-    return np.select([inbreeding > _LEAST_MALE_F, inbreeding < _MOST_FEMALE_F], [MALE, FEMALE])
+    on_x, on_autosomes = 1 - observed_hets / np.where(enough, expected_hets, np.nan)
+    is_male = (on_x > _LEAST_MALE_F) & ~(on_autosomes > INBRED)  # an inbred female looks the same
+    return np.select([is_male, on_x < _MOST_FEMALE_F], [MALE, FEMALE])
 
 
 def sex_names(sexes: Array) -> pa.Array:

@@ -27,6 +27,8 @@ _BUILD_NAMES = {
     "grch37": r"grch37|hg19|b37|hs37|g1k_v37",
     "grch38": r"grch38|hg38|b38|hs38|assembly38",
 }
+INBRED = 0.5  # an inbreeding coefficient from which a lack of heterozygous calls shows no male
+_LEAST_TELLING_HETS, _ENOUGH_HETS_EACH = 20, 1000  # expected
 _MOST_HAPLOID_HETS = 0.25  # of the calls that have the alternate allele
 _LEAST_TELLING_VARIANTS, _LONGEST_23RD_AUTOSOME, _LEAST_SHARE_OF_MALES = 100, 120e6, 0.05
 
@@ -101,8 +103,12 @@ def _has_plink_numbers(header: VcfHeader, names: dict[str, str], views: Sequence
     shared = _positions(views, [name for name in names if names[name] == "25"])
     if (_in_par(shared, "grch37") | _in_par(shared, "grch38")).sum() < len(shared) / 2:
         return False
-    if _is_an_autosome(views, [name for name in names if names[name] == "23"]):
+    on_23 = [name for name in names if names[name] == "23"]
+    if _is_an_autosome(views, on_23):
         return False
+    # Inbred samples all look male, and are no people. Only if 22 is absent was 23 left for an X.
+    if _are_inbred(views, [name for name in names if names[name] == "22"]):
+        return _ends_like_the_human_x(_positions(views, on_23))
     hets, carriers = _count_hets(views, [name for name in names if names[name] in ("24", "26")])
     return bool(hets.sum() <= _MOST_HAPLOID_HETS * carriers.sum())
 
@@ -114,6 +120,27 @@ def _is_an_autosome(views: Sequence[PartView], contigs: Sequence[str]) -> bool:
         return False
     hets, _ = _count_hets(views, contigs)
     return bool(np.mean(hets <= hets.mean() / 5) < _LEAST_SHARE_OF_MALES)
+
+
+def _are_inbred(views: Sequence[PartView], contigs: Sequence[str]) -> bool:
+    """By the first variants of these contigs."""
+    hets = expected = 0.0
+    kept = (
+        view.with_variants(_is_on(view.table(["contig"]), contigs)) for view in views if contigs
+    )
+    for chunk in (chunk for view in kept for chunk in view.chunks()):
+        alts, copies = N_ALT[chunk["GT"]], PLOIDY[chunk["GT"]]
+        p = alts.sum(axis=1) / np.maximum(copies.sum(axis=1), 1)
+        hets += np.count_nonzero((alts > 0) & (alts < copies))
+        expected += 2 * p * (1 - p) @ np.count_nonzero(copies, axis=1)
+        if expected > _ENOUGH_HETS_EACH * alts.shape[1]:
+            break
+    return expected >= _LEAST_TELLING_HETS and hets < (1 - INBRED) * expected
+
+
+def _ends_like_the_human_x(positions: Array) -> bool:
+    """As in ancient people, whose calls are written as homozygous."""
+    return bool(150e6 < positions.max(initial=0) <= _LENGTHS["grch38"]["x"])
 
 
 def _count_hets(views: Sequence[PartView], contigs: Sequence[str]) -> Array:
