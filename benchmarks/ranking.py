@@ -12,7 +12,7 @@ from genomill.compute.arrays import Array
 from genomill.dereplicate.ranking import rank_genomes
 from genomill.genomes.assembly import assembly_metrics
 from genomill.genomes.checks.rrna import find_rrna
-from genomill.genomes.collection import Genome
+from genomill.genomes.columns import Genome, Genomes
 from genomill.genomes.metrics import ASSEMBLY_METRICS, CONTENT_METRICS, Metrics
 from genomill.io.fasta import read_fasta
 
@@ -61,7 +61,7 @@ def rivals(
 
 def wins(whole: Metrics, rival: Metrics) -> bool:
     both = [Genome("rival", "", "", rival), Genome("whole", "", "", whole)]
-    return rank_genomes(both, "default")[0][0].name == "rival"
+    return rank_genomes(Genomes.of(both), "default")[0][0].name == "rival"
 
 
 def without_checks(metrics: Metrics) -> Metrics:

@@ -20,7 +20,6 @@ checkpoint plan_screening:
 rule screen_pairs:
     input:
         unpack(project.plan_of(checkpoints.plan_screening)),
-        genomes=WORK / "ani/genomes.json",
     output:
         done=WORK / "ani/screening/screen_pairs/{job}.done",
     log:

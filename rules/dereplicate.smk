@@ -17,7 +17,7 @@ rule rank_genomes:
         earlier=earlier_run,
     output:
         candidates=RUN_WORK / "candidates.json",
-        indexes=RUN_WORK / "indexes.jsonl",
+        indexes=RUN_WORK / "indexes.json",
         packing=RUN_WORK / "packing.json",
     log:
         "logs/rank_genomes/{run}.log",
@@ -36,7 +36,7 @@ checkpoint plan_round:
     input:
         unpack(previous_round),
         stamp=project.stamp("dereplicate/{run}"),
-        indexes=RUN_WORK / "indexes.jsonl",
+        indexes=RUN_WORK / "indexes.json",
         packing=RUN_WORK / "packing.json",
     output:
         plan=ROUND / "plan.json",
@@ -247,7 +247,7 @@ rule report_dereplication:
     input:
         plan=RUN_WORK / "plan.json",
         result=RUN_WORK / "result.json",
-        indexes=RUN_WORK / "indexes.jsonl",
+        indexes=RUN_WORK / "indexes.json",
         tree=if_asked("tree", RUN_WORK / "tree.json"),
         exported=if_asked("export", RUN_WORK / "exported.json"),
     output:

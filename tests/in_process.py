@@ -71,7 +71,7 @@ def dereplicated(folder, paths, genomes=None, threads=2, **run):
 
 
 def representatives_by_genome(result):
-    return {row["genome"]: row["representative"] for row in result.memberships()}
+    return {row.genome: row.representative for row in result.memberships()}
 
 
 def write_families(folder, sizes, length=120_000, seed=0, **options):

@@ -28,7 +28,7 @@ def test_two_links_to_one_file_are_one_cluster_of_two(tmp_path):
         (tmp_path / folder).mkdir()
         (tmp_path / folder / "x.fna").symlink_to(genome)
     rows = dereplicated(tmp_path, [tmp_path / "a", tmp_path / "b"]).memberships()
-    found = [(row["genome"], row["representative"], row["distance"]) for row in rows]
+    found = [(row.genome, row.representative, row.distance) for row in rows]
     assert found == [("a/x", "a/x", 0), ("b/x", "a/x", 0)]
 
 

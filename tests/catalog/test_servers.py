@@ -60,8 +60,7 @@ def recorded_and_exported(url):
             summary={"nan": float("nan")},
             samples=[(name, metrics | {"nan": float("nan")}) for name in NAMES],
             memberships=[
-                {"genome": name, "representative": "a", "rank": rank, "checksum": "0" * 32}
-                | {"distance": 1 / 3 / rank if rank else float("nan")}
+                records.Membership(rank, name, "0" * 32, "a", 1 / 3 / rank if rank else None)
                 for rank, name in enumerate(NAMES)
             ],
         )

@@ -10,6 +10,7 @@ from genomill.ani.orthoani import ani_of_files
 from genomill.dereplicate.neighbours import nearest_representatives
 from genomill.dereplicate.packs import IndexFile
 from genomill.genomes.simulate import cut, mutate, random_genome, write_genome
+from genomill.steps.files import load
 from tests.in_process import dereplicated
 from tests.support import shared_data
 
@@ -127,7 +128,7 @@ def test_a_real_chimera_has_the_distance_that_blast_gives():
 
 def test_the_report_aligns_representatives_that_sketches_take_for_one_species(tmp_path):
     result = dereplicated(tmp_path, sorted(shared_data("genomes").glob("gtdbtk_genome_[23]*")))
-    genomes = IndexFile(tmp_path / "results/.work/dereplicate/main/indexes")
+    genomes = load(tmp_path / "results/.work/dereplicate/main/indexes", IndexFile)
     assert nearest_representatives(result, genomes).distances == pytest.approx(
         [0.052] * 2, abs=0.002
     )

@@ -143,6 +143,6 @@ def test_a_real_bin_joins_its_nearest_representative(tmp_path):
     rows = dereplicated(
         tmp_path, paths, {"checks": ["rrna", "markers"]}, threshold=0.01
     ).memberships()
-    (row,) = (row for row in rows if row["genome"].endswith("S1X.9"))
-    assert row["representative"].endswith("S3D.12")
-    assert 100 * (1 - row["distance"]) == pytest.approx(99.65, abs=0.1)
+    (row,) = (row for row in rows if row.genome.endswith("S1X.9"))
+    assert row.representative.endswith("S3D.12")
+    assert 100 * (1 - row.distance) == pytest.approx(99.65, abs=0.1)

@@ -11,7 +11,7 @@ from genomill.config.loading import validate_settings
 from genomill.dereplicate.exports import export_representatives
 from genomill.dereplicate.tree import itol
 from genomill.errors import SettingsError
-from genomill.genomes.collection import Genome
+from genomill.genomes.columns import Genome
 from genomill.genomes.simulate import mutate, random_genome, write_genome
 from tests.in_process import dereplicated, write_families
 from tests.support import read_tsv

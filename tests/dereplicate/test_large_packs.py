@@ -123,7 +123,7 @@ def test_each_representative_is_given_its_nearest_other(block, tmp_path, monkeyp
         write_genome(tmp_path / f"in/{name}.fna", [bases])
     result = dereplicated(tmp_path, [tmp_path / "in"])
     monkeypatch.setattr(neighbours, "_BLOCK", block)
-    genomes = packs.IndexFile(tmp_path / "results/.work/dereplicate/main/indexes")
+    genomes = load(tmp_path / "results/.work/dereplicate/main/indexes", packs.IndexFile)
     sought, *columns = neighbours.nearest_representatives(result, genomes)
     found = {
         result.ranked[rank].name: (result.ranked[other].name, pytest.approx(distance, abs=0.01))

@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 from genomill.config.dereplicate import RunSettings
 from genomill.dereplicate.ranking import rank_genomes
 from genomill.errors import GenomillError
-from genomill.genomes.collection import Genome
+from genomill.genomes.columns import Genome, Genomes
 from genomill.genomes.simulate import cut, fasta_bytes, mutate, random_genome, write_genome
 from tests.in_process import dereplicated, write_families
 from tests.real_genomes import contigs_of, genome_path, mag_path, sample_of
@@ -32,7 +32,7 @@ def same_numbers_in_any_order():
 
 def scores(ranking, **genomes):
     given = [Genome(name, "", name, USUAL | metrics) for name, metrics in genomes.items()]
-    ranked, values = rank_genomes(given, RunSettings(ranking=ranking).ranking)
+    ranked, values = rank_genomes(Genomes.of(given), RunSettings(ranking=ranking).ranking)
     return dict(zip((genome.name for genome in ranked), values, strict=True))
 
 
@@ -198,7 +198,7 @@ def test_a_sheets_own_columns(tmp_path):
     (tmp_path / "s.csv").write_text(f"name;path;Read depth (x);habitat\n{rows}")
     sheet = {"sheet": tmp_path / "s.csv"}
     result = dereplicated(tmp_path, [], sheet, ranking={"Read depth (x)": 1})
-    assert ([genome.name for genome in result.ranked], result.scores) == (
+    assert ([genome.name for genome in result.ranked], list(result.scores)) == (
         list("bca"),
         [12, 9.75, 7.5],
     )
@@ -226,5 +226,5 @@ def test_every_documented_metric_can_rank(tmp_path):
     result = dereplicated(
         tmp_path, [genome_path(name)], section, ranking=" + ".join(f"rank({one})" for one in names)
     )
-    assert result.scores == [len(names)]
+    assert list(result.scores) == [len(names)]
     assert result.ranked[0].metrics.keys() <= set(names)

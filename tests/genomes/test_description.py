@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from genomill.errors import GenomillError
 from genomill.genomes import proteomes
-from genomill.genomes.collection import Collection, Genome
+from genomill.genomes.collection import Collection
+from genomill.genomes.columns import Genome, Genomes
 from genomill.genomes.names import NameIndex
 from genomill.genomes.proteomes import annotation_metrics, count_proteins, match_proteomes
 from genomill.genomes.quality import Given, match_quality
@@ -25,7 +26,9 @@ from tests.support import shared_data
 def quality_in(path, *files):
     genomes = [Genome(file.rpartition(".")[0], file, "", {}) for file in files]
     usable = {"completeness", "contamination", "contam_perc", "added_ali"}
-    return match_quality([read_quality_table(path)], Collection(genomes, [], {}), Given(), usable)
+    return match_quality(
+        [read_quality_table(path)], Collection(Genomes.of(genomes), [], {}), Given(), usable
+    )
 
 
 @pytest.mark.parametrize(

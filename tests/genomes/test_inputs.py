@@ -10,7 +10,8 @@ import pytest
 
 from genomill.cli.dereplicate import command
 from genomill.errors import GenomillError
-from genomill.genomes.collection import Collection, Excluded, Genome
+from genomill.genomes.collection import Collection, Excluded
+from genomill.genomes.columns import Genome, Genomes
 from genomill.genomes.quality import Given, match_quality
 from genomill.genomes.sheet import read_genome_sheet
 from genomill.genomes.simulate import simulate_families, write_genome
@@ -48,7 +49,13 @@ def collection(sizes):
     names = distinct_names(list(sizes), [Path(path).stem for path in sizes])
     rows = list(zip(names, sizes, sizes.values(), strict=True))
     return Collection(
-        [Genome(name, path, "", {"total_length_0bp": size}) for name, path, size in rows if size],
+        Genomes.of(
+            [
+                Genome(name, path, "", {"total_length_0bp": size})
+                for name, path, size in rows
+                if size
+            ]
+        ),
         [Excluded(name, path, "too short") for name, path, size in rows if not size],
         {},
     )

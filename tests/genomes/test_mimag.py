@@ -8,10 +8,10 @@ import pytest
 
 from benchmarks.check_accuracy import as_sequences
 from genomill.genomes.checks.large_subunit import has_5s, has_23s
-from genomill.genomes.checks.results import mimag_class
+from genomill.genomes.checks.results import mimag_classes
 from genomill.genomes.checks.rrna import find_rrna
 from genomill.genomes.checks.trna import count_anticodons, trna_types
-from genomill.genomes.collection import Genome
+from genomill.genomes.columns import Genome, Genomes
 from genomill.genomes.simulate import fasta_bytes, random_genome
 from tests.real_genomes import contigs_of, reverse_complement
 from tests.support import run_peer
@@ -70,4 +70,4 @@ def test_an_operon_counts_as_far_as_a_contig_has_it():
 def test_the_classes(change, expected):
     metrics = {"completeness": 91, "contamination": 4, "trna_types": 18}
     metrics |= {"ssu_count": 1, "has_23s": 1, "has_5s": 1} | change
-    assert mimag_class(Genome("a", "", "", metrics)) == expected
+    assert mimag_classes(Genomes.of([Genome("a", "", "", metrics)]))[0] == expected

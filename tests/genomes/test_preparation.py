@@ -113,4 +113,4 @@ def test_a_cut_shard_is_made_again(tmp_path, folder):
     first, _ = prepared(tmp_path, [folder])
     for shard in shards(tmp_path):
         os.truncate(shard, shard.stat().st_size // 2)
-    assert prepared(tmp_path, [folder])[0].genomes == first.genomes
+    assert list(prepared(tmp_path, [folder])[0].genomes) == list(first.genomes)

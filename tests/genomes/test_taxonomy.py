@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from genomill.errors import GenomillError
-from genomill.genomes.collection import Collection, Genome
+from genomill.genomes.collection import Collection
+from genomill.genomes.columns import Genome, Genomes
 from genomill.genomes.taxonomy.assignment import genomes_of, with_lineages
 from genomill.genomes.taxonomy.lineage import UNCLASSIFIED, lineage_in
 from genomill.genomes.taxonomy.taxdump import Taxdump
@@ -30,7 +31,7 @@ SUBTILIS = (
 
 def collection_of(annotations, gtdb=(), taxdump=None):
     genomes = [Genome(name, f"{name}.fna", "", {}, row) for name, row in annotations.items()]
-    return with_lineages(Collection(genomes, [], {}), gtdb, taxdump)
+    return with_lineages(Collection(Genomes.of(genomes), [], {}), gtdb, taxdump)
 
 
 def write_taxdump(folder, *taxa):

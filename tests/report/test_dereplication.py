@@ -12,7 +12,8 @@ from genomill.dereplicate.methods_text import methods_of
 from genomill.dereplicate.ranking import rank_genomes
 from genomill.dereplicate.report import write_report
 from genomill.dereplicate.result import Dereplication
-from genomill.genomes.collection import Excluded, Genome
+from genomill.genomes.collection import Excluded
+from genomill.genomes.columns import Genome, Genomes
 from genomill.report.citations import cited_in
 from genomill.report.page import MOST_ROWS
 from tests.report.reading import rows, search, section
@@ -28,7 +29,7 @@ def genome(name, **metrics):
 def result_of(genomes, owners=None, priority=(), **settings):
     """Without `owners`, which are ranks, all join the best."""
     run = RunSettings(**settings)
-    ranked, scores = rank_genomes(genomes, run.ranking, priority)
+    ranked, scores = rank_genomes(Genomes.of(genomes), run.ranking, priority)
     clustering = Clustering.apart(len(ranked), run.threshold)
     clustering.owners[:] = 0 if owners is None else owners
     clustering.distances[~clustering.is_representative] = 0.0159

@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import linkage
 from genomill.ani.screening import PAIR
 from genomill.dereplicate.tree.drawing import tree_figure
 from genomill.dereplicate.tree.inference import Phylogeny
-from genomill.genomes.collection import Genome
+from genomill.genomes.columns import Genome
 from genomill.io.newick import parse_newick
 from genomill.report import pairs
 from genomill.report.colours import by_label, by_number

@@ -15,7 +15,7 @@ from genomill.ani.result import Ani
 from genomill.ani.stored import Pair, StoredPairs, store_pairs, stored_pairs
 from genomill.compute.threads import check_interrupted, thread_map
 from genomill.errors import GenomillError
-from genomill.genomes.collection import Genome
+from genomill.genomes.columns import Genome
 from genomill.genomes.products import Bases, stored_blobs
 from genomill.store.methods import ALIGNED_PAIRS, LOCAL_PAIRS, Method
 from genomill.store.shards import Blob

@@ -68,7 +68,9 @@ def clusters(connection: sa.Connection, run: str | None = None) -> Rows:
         which = f" {run!r}" if run else ""
         raise GenomillError(f"the catalogue has no dereplication run{which}; see `catalog runs`")
     header = ["genome", "representative", "distance", "rank", "checksum"]
-    return header, [[row[name] for name in header] for row in memberships_of(connection, found[0])]
+    return header, [
+        [getattr(row, name) for name in header] for row in memberships_of(connection, found[0])
+    ]
 
 
 def samples(connection: sa.Connection, run: int | None = None) -> Rows:

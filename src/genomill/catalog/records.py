@@ -44,6 +44,16 @@ class RecordedGenome(NamedTuple):
     record: str  # its id, if it is one record of its file
 
 
+class Membership(NamedTuple):
+    """A genome's cluster in a dereplication run."""
+
+    rank: int
+    genome: str
+    checksum: str
+    representative: str
+    distance: float | None
+
+
 def known_checksums(
     connection: sa.Connection, kind: str, files: Iterable[InputFile]
 ) -> dict[InputFile, str]:
@@ -142,7 +152,7 @@ def record_run(
     settings: Mapping[str, Any],
     summary: Mapping[str, Any],
     samples: Iterable[tuple[str, Mapping[str, Any]]] = (),
-    memberships: Iterable[Mapping[str, Any]] = (),
+    memberships: Iterable[Membership] = (),
 ) -> None:
     """Record a finished run, unless it merely repeats the previous one."""
     previous = previous_run(connection, pipeline, name, results)
@@ -170,14 +180,13 @@ def record_run(
         values += named_rows((run, position), (one for one in metrics.items() if one[0] not in own))
     insert(connection, SAMPLES, rows)
     insert(connection, SAMPLE_VALUES, values)
-    columns = MEMBERSHIPS.columns.keys()[1:]
-    insert(connection, MEMBERSHIPS, [(run, *cells(row, columns)) for row in memberships])
+    insert(connection, MEMBERSHIPS, [(run, *row) for row in memberships])
 
 
-def memberships_of(connection: sa.Connection, run_id: int) -> Sequence[Mapping[Any, Any]]:
+def memberships_of(connection: sa.Connection, run_id: int) -> list[Membership]:
     """The genomes of a dereplication run, best first."""
     query = MEMBERSHIPS.select().where(MEMBERSHIPS.c.run_id == run_id).order_by(MEMBERSHIPS.c.rank)
-    return connection.execute(query).mappings().all()
+    return [Membership(*row[1:]) for row in connection.execute(query)]
 
 
 def _series(pipeline: str, name: str, results: Path) -> str:

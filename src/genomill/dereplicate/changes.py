@@ -1,7 +1,9 @@
 """Which representatives differ from those of the previous run."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from genomill.catalog.records import Membership
 
 
 class Change(NamedTuple):
@@ -11,21 +13,19 @@ class Change(NamedTuple):
 
 
 def changed_representatives(
-    before: Sequence[Mapping[str, Any]], now: Sequence[Mapping[str, Any]]
+    before: Sequence[Membership], now: Sequence[Membership]
 ) -> list[Change]:
     """Compare two lists of memberships."""
-    old, new = ({row["genome"]: row for row in rows} for rows in (before, now))
-    was, stands = ({row["representative"] for row in rows} for rows in (before, now))
+    old, new = ({row.genome: row for row in rows} for rows in (before, now))
+    was, stands = ({row.representative for row in rows} for rows in (before, now))
     changes = []
     for name in sorted(stands - was):
-        detail = f"was a member of {old[name]['representative']}" if name in old else "a new genome"
+        detail = f"was a member of {old[name].representative}" if name in old else "a new genome"
         changes.append(Change(name, "added", detail))
     for name in sorted(was - stands):
-        detail = (
-            f"now a member of {new[name]['representative']}" if name in new else "not in the run"
-        )
+        detail = f"now a member of {new[name].representative}" if name in new else "not in the run"
         changes.append(Change(name, "dropped", detail))
-    for name in sorted(was & stands):
-        if old[name]["checksum"] != new[name]["checksum"]:
-            changes.append(Change(name, "updated", "its sequence has changed"))
-    return changes
+    updated = (name for name in was & stands if old[name].checksum != new[name].checksum)
+    return changes + [
+        Change(name, "updated", "its sequence has changed") for name in sorted(updated)
+    ]

@@ -1,11 +1,10 @@
 """How well a dereplication keeps the phyla: the measures of Léonard et al. 2021."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from genomill.dereplicate.clustering import Clustering
-from genomill.genomes.collection import Genome
+from genomill.genomes.columns import Genomes
 
 
 class Diversity(NamedTuple):
@@ -16,9 +15,9 @@ class Diversity(NamedTuple):
     mixed: dict[int, Counter[str]]  # the phyla of each cluster that has several
 
 
-def diversity_of(ranked: Sequence[Genome], clustering: Clustering) -> Diversity | None:
+def diversity_of(ranked: Genomes, clustering: Clustering) -> Diversity | None:
     """None without any phylum. Genomes that have none make no cluster mixed."""
-    phyla = [genome.phylum for genome in ranked]
+    phyla = [lineage[1] for lineage in ranked.lineage_of_each()]
     if not any(phyla):
         return None
     clusters: dict[int, Counter[str]] = defaultdict(Counter)

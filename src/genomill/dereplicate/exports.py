@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from genomill.dereplicate.result import Dereplication
 from genomill.errors import GenomillError
-from genomill.genomes.collection import Genome
+from genomill.genomes.columns import Genome, Genomes
 from genomill.genomes.records import record_texts
 from genomill.io.atomic import atomic_path, write_atomically
 from genomill.io.discovery import FASTA_SUFFIXES, without_suffixes
@@ -21,12 +21,13 @@ _SEPARATOR = "~"  # between genome and contig, as CoverM's --separator expects i
 _CHARACTERS_A_BASE = 4  # more than any file has, with its headers and line ends
 
 
-def write_lists(representatives: Sequence[Genome], folder: Path) -> None:
+def write_lists(genomes: Genomes, folder: Path) -> None:
     """representatives.txt, and GTDB-Tk's --batchfile, whose ids may not hold any of ()[],;= /"""
-    representatives = [genome for genome in representatives if not genome.record]  # have no file
-    paths = [os.path.abspath(genome.path) for genome in representatives]
+    if any(genomes.records):  # these have no files of their own
+        genomes = genomes[:0]
+    paths = list(map(os.path.abspath, genomes.paths))
     write_atomically(folder / "representatives.txt", "".join(f"{path}\n" for path in paths))
-    ids = (quote(genome.name, safe="+#@") for genome in representatives)
+    ids = (quote(name, safe="+#@") for name in genomes.names)
     rows = (f"{path}\t{name}\n" for path, name in zip(paths, ids, strict=True))
     write_atomically(folder / "gtdbtk_batch.tsv", "".join(rows))
 
@@ -34,7 +35,7 @@ def write_lists(representatives: Sequence[Genome], folder: Path) -> None:
 def export_representatives(result: Path, table: Path, exported: Path) -> None:
     """The job of the setting `export`. Its files lie beside `table`, and are named like it."""
     found = load(result, Dereplication)
-    if found.settings.export == "fasta" or found.ranked[0].record:
+    if found.settings.export == "fasta" or any(found.ranked.records):
         files = _write_fasta(found.representatives, table)
     else:
         files = _fill_folder(found, table.with_suffix(""))
@@ -83,8 +84,7 @@ def _for_mappers(name: str) -> str:
 
 def _fill_folder(result: Dereplication, folder: Path) -> list[Path]:
     targets: dict[str, Path] = {}
-    for rank in result.clustering.representatives:
-        genome = result.ranked[rank]
+    for rank, genome in zip(result.clustering.representatives, result.representatives, strict=True):
         file_name = _file_name(genome)
         while file_name.casefold() in targets:
             file_name = f"{rank + 1}_{file_name}"

@@ -9,7 +9,8 @@ from genomill.compute.arrays import Array
 from genomill.dereplicate.neighbours import Neighbours
 from genomill.dereplicate.ranking import score_terms
 from genomill.dereplicate.result import Dereplication
-from genomill.genomes.collection import Genome
+from genomill.genomes.columns import Genomes
+from genomill.genomes.metrics import metric_values
 from genomill.report.page import Table
 
 _REPRESENTATIVE = "Representative"
@@ -33,25 +34,24 @@ def unit_of(result: Dereplication) -> str:
 
 def listed_ranks(result: Dereplication) -> Array:
     """All genomes but the references that gained no member, of which there may be very many."""
-    is_new = np.array([not genome.is_reference for genome in result.ranked])
-    return np.flatnonzero(is_new | (result.sizes > 1))
+    return np.flatnonzero(~result.ranked.is_reference | (result.sizes > 1))
 
 
 def genomes_table(result: Dereplication, listed: Array) -> Table:
     """Cluster by cluster, the largest first, and then the excluded genomes."""
     owners, is_chosen = result.clustering.owners, result.clustering.is_representative
     order = listed[np.lexsort(np.array([~is_chosen, owners, -result.sizes[owners]])[:, listed])]
-    genomes = [result.ranked[rank] for rank in order.tolist()]
+    genomes = result.ranked.take(order)
     distances = np.where(is_chosen, np.nan, as_shown(result, result.clustering.distances))
     columns: dict[str, list[Any]] = {
-        "Genome": [genome.name for genome in genomes],
-        _REPRESENTATIVE: [result.ranked[owner].name for owner in owners[order].tolist()],
+        "Genome": list(genomes.names),
+        _REPRESENTATIVE: [result.ranked.names[owner] for owner in owners[order].tolist()],
         unit_of(result): distances[order].tolist(),
         "Why not chosen": why_not_chosen(result)[order].tolist(),
         **_metric_columns(genomes, _METRICS),
-        "Score": np.array(result.scores)[order].tolist(),
+        "Score": result.scores[order].tolist(),
         "Measured by": np.array([how or "" for how in result.methods()], object)[order].tolist(),
-        "Taxon": list(map(_taxon, genomes)),
+        "Taxon": list(map(_taxon, genomes.lineage_of_each())),
     }
     excluded = {
         "Genome": [row.genome for row in result.excluded],
@@ -64,15 +64,15 @@ def genomes_table(result: Dereplication, listed: Array) -> Table:
 
 def representatives_table(result: Dereplication, listed: Array, near: Neighbours | None) -> Table:
     ranks = listed[result.clustering.is_representative[listed]]
-    genomes = [result.ranked[rank] for rank in ranks.tolist()]
+    genomes = result.ranked.take(ranks)
     nearest, identities = np.full(len(ranks), "", object), np.full(len(ranks), np.nan)
     if near:
         rows = ranks.searchsorted(near.ranks)
-        nearest[rows] = [result.ranked[rank].name for rank in near.nearest.tolist()]
+        nearest[rows] = result.ranked.take(near.nearest).names
         identities[rows] = as_shown(result, near.distances)
     columns: dict[str, Sequence[Any] | Array] = {
-        _REPRESENTATIVE: [genome.name for genome in genomes],
-        "Phylum": [genome.phylum for genome in genomes],
+        _REPRESENTATIVE: genomes.names,
+        "Phylum": [lineage[1] for lineage in genomes.lineage_of_each()],
         "Rank": ranks + 1,
         "Members": result.sizes[ranks],
         **_metric_columns(genomes, _METRICS | _FURTHER_METRICS),
@@ -84,14 +84,14 @@ def representatives_table(result: Dereplication, listed: Array, near: Neighbours
 
 def why_not_chosen(result: Dereplication) -> Array:
     """For each member, the part of its score that falls furthest short of its representative's."""
-    owners, scores = result.clustering.owners, np.array(result.scores)
-    is_reference = np.array([genome.is_reference for genome in result.ranked])
+    owners, scores = result.clustering.owners, result.scores
+    is_reference = result.ranked.is_reference
     reasons = np.full(len(owners), "", object)
     if not np.all(is_reference[owners] | result.clustering.is_representative):
         faults, terms = zip(*score_terms(result.ranked, result.settings.ranking), strict=True)
         shortfalls = np.array([term[owners] - term for term in terms])
         reasons = np.array(faults, object)[shortfalls.argmax(axis=0)]
-    checksums = np.array([genome.checksum for genome in result.ranked], object)
+    checksums = np.array(result.ranked.checksums, object)
     # Each of these overrides those before it.
     reasons[scores == scores[owners]] = "equal score"
     reasons[(scores == scores[owners]) & (checksums == checksums[owners])] = "the same sequence"
@@ -102,9 +102,9 @@ def why_not_chosen(result: Dereplication) -> Array:
     return np.asarray(reasons)
 
 
-def _metric_columns(genomes: Sequence[Genome], titles: dict[str, str]) -> dict[str, list[Any]]:
-    return {title: [one.metrics.get(name) for one in genomes] for name, title in titles.items()}
+def _metric_columns(genomes: Genomes, titles: dict[str, str]) -> dict[str, list[Any]]:
+    return {title: metric_values(name, genomes.metric(name)) for name, title in titles.items()}
 
 
-def _taxon(genome: Genome) -> str:
-    return next(filter(None, reversed(genome.lineage)), "")
+def _taxon(lineage: Sequence[str]) -> str:
+    return next(filter(None, reversed(lineage)), "")

@@ -1,5 +1,7 @@
 """The methods paragraph of a run's report."""
 
+import numpy as np
+
 from genomill.config.dereplicate import RunSettings
 from genomill.dereplicate.result import Dereplication
 from genomill.dereplicate.tree.inference import Phylogeny
@@ -27,11 +29,9 @@ def _in_words(run: RunSettings, threshold: float) -> str:
 
 def methods_of(result: Dereplication, tree: Phylogeny | None) -> list[str]:
     run, count = result.settings, len(result.clustering.representatives)
-    references = sum(genome.is_reference for genome in result.ranked)
+    references = int(result.ranked.is_reference.sum())
     ranking = _RANKINGS.get(run.ranking, f"the formula {run.ranking}")
-    if run.ranking == "default" and all(
-        g.metrics.get("completeness") is None for g in result.ranked
-    ):
+    if run.ranking == "default" and np.isnan(result.ranked.metric("completeness")).all():
         ranking = "a score of length, contiguity and foreign sequence"
     threshold = threshold_text(result).replace("ANI", "average nucleotide identity (ANI)")
     return [

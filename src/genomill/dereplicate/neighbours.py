@@ -34,7 +34,7 @@ def nearest_representatives(result: Dereplication, genomes: IndexFile) -> Neighb
     if result.settings.distance != "ani":
         return None
     others = result.clustering.representatives
-    sought = others[[not result.ranked[rank].is_reference for rank in others.tolist()]]
+    sought = others[~result.ranked.is_reference[others]]
     sought = sought[:: len(sought) // _MOST_SOUGHT + 1]
     if len(others) > _BLOCK:
         index = RelativeIndex(*sketches_of(genomes(sought)), _LEAST_CONTAINED, False, 1)

@@ -9,13 +9,14 @@ import xxhash
 
 from genomill.compute.arrays import Array
 from genomill.config.dereplicate import RunSettings
-from genomill.dereplicate.engine import Indexed, index_bytes
+from genomill.dereplicate.engine import Indexed
 from genomill.errors import GenomillError
-from genomill.genomes.collection import Collection, Genome
+from genomill.genomes.collection import Collection
+from genomill.genomes.columns import Genomes
 from genomill.genomes.products import Signature
 from genomill.genomes.taxonomy.lineage import RANKS
 from genomill.steps.arrays import Integers
-from genomill.store.shards import read_arrays
+from genomill.store.shards import Blobs, read_small
 
 
 @dataclass(frozen=True)
@@ -37,30 +38,30 @@ class Packing:
 
 
 def packing_of(
-    ranked: Sequence[Genome], indexes: Sequence[Indexed], collection: Collection, run: RunSettings
+    ranked: Genomes, indexes: Blobs, collection: Collection, run: RunSettings
 ) -> Packing:
     taxa = _taxon_groups(ranked, run.split_by) if run.split_by else None
     if run.closing or run.packing == "random":
         places = np.zeros(len(ranked), int)
     elif run.packing == "similarity":
-        blobs = [collection.blobs[Signature()][genome.checksum] for genome in ranked]
-        signatures = read_arrays(blobs, np.dtype(np.uint32), 1)[0].reshape(len(ranked), -1)
-        gc = np.array([genome.metrics["gc_percent"] for genome in ranked])
-        places = np.argsort(similarity_order(signatures, gc))
+        stored = read_small(collection.blobs[Signature()].of(ranked.checksums))
+        signatures = np.frombuffer(b"".join(stored), np.uint32).reshape(len(ranked), -1)
+        places = np.argsort(similarity_order(signatures, ranked.metrics["gc_percent"]))
     else:
-        lineages = sorted({one.lineage for one in ranked}, key=lambda line: (not any(line), line))
+        own = ranked.lineage_of_each()
+        lineages = sorted(set(own), key=lambda line: (not any(line), line))
         numbers = {lineage: number for number, lineage in enumerate(lineages)}
-        places = np.array([numbers[genome.lineage] for genome in ranked])
-    references = sum(genome.is_reference for genome in ranked)
-    return Packing(places, run.seed, taxa, references, max(index_bytes(indexes) / len(ranked), 1))
+        places = np.array([numbers[lineage] for lineage in own])
+    references = int(ranked.is_reference.sum())
+    return Packing(places, run.seed, taxa, references, max(float(indexes.sizes.mean()), 1))
 
 
-def _taxon_groups(ranked: Sequence[Genome], rank: str) -> list[Array]:
+def _taxon_groups(ranked: Genomes, rank: str) -> list[Array]:
     """The genomes of each taxon of this rank. Those without one are in no group."""
     groups, place = defaultdict(list), RANKS.index(rank)
-    for number, genome in enumerate(ranked):
-        if genome.lineage[place]:
-            groups[genome.lineage[place]].append(number)
+    for number, lineage in enumerate(ranked.lineage_of_each()):
+        if lineage[place]:
+            groups[lineage[place]].append(number)
     if not groups:
         raise GenomillError(f"`split_by: {rank}` needs lineages, and no genome's has a {rank}")
     return [np.array(group) for group in groups.values() if len(group) > 1]

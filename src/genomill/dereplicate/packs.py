@@ -1,12 +1,12 @@
 """The jobs of a round, and the file of indexes from which they take their genomes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
-from genomill.ani.aligner import Wanted
+from genomill.ani.aligner import Source, Wanted
 from genomill.ani.backlog import Backlog
 from genomill.compute.arrays import Array
 from genomill.config.dereplicate import RunSettings
@@ -20,11 +20,15 @@ from genomill.dereplicate.large_packs import BlockMeasurer
 from genomill.dereplicate.markers import MarkerEngine
 from genomill.dereplicate.sequences import SequenceEngine
 from genomill.dereplicate.sketched import MashEngine
+from genomill.genomes.columns import Genomes
+from genomill.genomes.metrics import metric_values
 from genomill.genomes.products import Bitmap
-from genomill.io.atomic import atomic_path, write_atomically
+from genomill.io.atomic import atomic_path
 from genomill.kmers.bitmaps import bitmap_words
-from genomill.steps.files import as_json, from_json, save
+from genomill.steps.arrays import Packed
+from genomill.steps.files import load, save
 from genomill.steps.plans import work_of
+from genomill.store.shards import Blobs
 
 
 @dataclass(frozen=True)
@@ -48,24 +52,39 @@ class PackResults:
     postponed: list[Wanted]
 
 
+@dataclass(frozen=True)
 class IndexFile:
-    """A line for each genome, best first, so that a job parses only the lines of its own packs."""
+    """What jobs need of each genome, best first: the columns of its Blob and of its Source."""
 
-    def __init__(self, path: Path) -> None:
-        self._lines = path.read_bytes().splitlines()
-        self._parsed: dict[int, Indexed] = {}
+    shards: list[str]
+    places: Packed
+    checksums: list[str]
+    paths: list[str]
+    lengths: Packed
+    completeness: Packed
+    are_records: bool
 
-    @staticmethod
-    def write(path: Path, genomes: Sequence[Indexed]) -> None:
-        write_atomically(path, b"".join(as_json(genome) + b"\n" for genome in genomes))
+    @classmethod
+    def of(cls, genomes: Genomes, blobs: Blobs) -> Self:
+        lengths = genomes.metrics["total_length_0bp"].astype(np.int64)
+        columns = genomes.checksums, genomes.paths, lengths, genomes.metric("completeness")
+        return cls(blobs.shards, blobs.places, *columns, any(genomes.records))
+
+    @property
+    def blobs(self) -> Blobs:
+        return Blobs(self.shards, self.places)
 
     def __len__(self) -> int:
-        return len(self._lines)
+        return len(self.checksums)
 
     def __call__(self, ranks: Array) -> list[Indexed]:
-        for rank in set(ranks.tolist()) - self._parsed.keys():
-            self._parsed[rank] = from_json(self._lines[rank], Indexed)
-        return [self._parsed[rank] for rank in ranks.tolist()]
+        completeness = metric_values("completeness", self.completeness[ranks])
+        columns = ranks.tolist(), self.lengths[ranks].tolist(), completeness
+        sources = (
+            Source(self.checksums[rank], self.paths[rank], length, complete, self.are_records)
+            for rank, length, complete in zip(*columns, strict=True)
+        )
+        return list(map(Indexed, self.blobs[ranks], sources))
 
 
 def engine_for(run: RunSettings, store: Path, backlog: Backlog | None = None) -> Engine:
@@ -84,7 +103,7 @@ def engine_for(run: RunSettings, store: Path, backlog: Backlog | None = None) ->
 def join_packs(done: Path, threads: int) -> None:
     """Let the genomes of some packs join clusters, and save those that have."""
     work = work_of(done, PackWork)
-    save(done, joined(work, IndexFile(work.indexes), threads))
+    save(done, joined(work, load(work.indexes, IndexFile), threads))
 
 
 def joined(work: PackWork, genomes: IndexFile, threads: int) -> PackResults:
@@ -102,7 +121,8 @@ def joined(work: PackWork, genomes: IndexFile, threads: int) -> PackResults:
 def measure_blocks(done: Path, threads: int) -> None:
     """Save all distances of some packs, for a search of the threshold."""
     work = work_of(done, PackWork)
-    measurer = Measurer(engine_for(work.settings, work.store), IndexFile(work.indexes), threads)
+    genomes = load(work.indexes, IndexFile)
+    measurer = Measurer(engine_for(work.settings, work.store), genomes, threads)
     blocks = list(map(measurer.all_distances, work.pairings))
     with atomic_path(done) as temporary, open(temporary, "wb") as file:
         np.savez(file, *blocks)

@@ -13,7 +13,6 @@ from genomill.ani.pair_jobs import WANTED, alignment_jobs
 from genomill.compute.arrays import Array
 from genomill.config.dereplicate import RunSettings
 from genomill.dereplicate import ranking
-from genomill.dereplicate.engine import Indexed
 from genomill.dereplicate.greedy import Measurer, Pairing
 from genomill.dereplicate.indexes import index_for, products_of_run
 from genomill.dereplicate.large_packs import BlockMeasurer
@@ -61,7 +60,7 @@ def rank_genomes(
     found = with_checks(found, unlisted, prepared.ssu_identity)
     chosen = None
     for result in earlier:
-        chosen = {genome.name for genome in load(result, Dereplication).representatives}
+        chosen = set(load(result, Dereplication).representatives.names)
     selection = select(found, settings, task.inputs.lists, chosen)
     excluded = sorted(found.excluded + selection.left_out)
     if not selection.genomes:
@@ -71,13 +70,12 @@ def rank_genomes(
         selection.genomes, settings.ranking, selection.priority, found.not_numbers
     )
     shutil.rmtree(candidates.with_name("rounds"), ignore_errors=True)
-    blobs = found.blobs[index_for(settings)].of([genome.checksum for genome in ranked])
-    indexed = list(map(Indexed, blobs, map(Source.of, ranked)))
-    IndexFile.write(indexes, indexed)
-    save(packing, packing_of(ranked, indexed, found, settings))
-    markers = [found.blobs[MarkerProteins()][one.checksum] for one in ranked if settings.tree]
-    stored = list(found.stored(store, products_of_run(settings)))
-    save(candidates, Candidates(ranked, scores, excluded, selection.warnings, markers, stored))
+    blobs = found.blobs[index_for(settings)].of(ranked.checksums)
+    save(indexes, IndexFile.of(ranked, blobs))
+    save(packing, packing_of(ranked, blobs, found, settings))
+    markers = list(found.blobs[MarkerProteins()].of(ranked.checksums)) if settings.tree else []
+    arrays = [found.stored(store, products_of_run(settings))]
+    save(candidates, Candidates(ranked, scores, excluded, selection.warnings, markers, arrays))
     say(f"{run}: clustering {counted(len(ranked), 'genome')}")
 
 
@@ -96,7 +94,7 @@ def plan_round(
     After the first, a stage that is too short to be worth a job is done here.
     """
     settings, store = _settings(context, run), context.settings.store
-    genomes, layout = IndexFile(indexes), load(packing, Packing)
+    genomes, layout = load(indexes, IndexFile), load(packing, Packing)
     measurer = Measurer(engine_for(settings, store), genomes, threads)
     blocks, size = BlockMeasurer(measurer, settings.pack_size), len(genomes)
     rounds = Rounds(

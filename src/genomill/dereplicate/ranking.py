@@ -1,7 +1,7 @@
 """Which genome is the better representative. docs/reference/ranking.md gives the reasons."""
 
 import difflib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from genomill.compute.arrays import Array
 from genomill.config.formulas import Term, parse_formula
 from genomill.errors import SettingsError
 from genomill.genomes.checks.findings import USUAL_FOREIGN_PERCENT
-from genomill.genomes.collection import Genome
+from genomill.genomes.columns import Genomes, first_known
 from genomill.genomes.metrics import ANNOTATION_METRICS, CHECK_METRICS, QUALITY_METRICS
 
 _TOLERATED_CONTAMINATION = 5  # as in MIMAG's high-quality drafts
@@ -36,14 +36,14 @@ Terms = list[tuple[str, Array]]
 
 @dataclass(frozen=True)
 class _Metrics:
-    genomes: Sequence[Genome]
+    genomes: Genomes
 
     def __getitem__(self, name: str) -> Array:
         """NaN where a genome lacks it."""
         if name in _DERIVED:
             return _DERIVED[name](self)
-        values = [one.metrics.get(name, one.sheet_values.get(name)) for one in self.genomes]
-        return np.array(values, float)
+        in_sheet = self.genomes.sheet_values.get(name, np.array(np.nan))
+        return first_known(self.genomes.metric(name), in_sheet)
 
     def first_known(self, *names: str) -> Array:
         """The first of these that any genome has; or else the last."""
@@ -53,30 +53,24 @@ class _Metrics:
 
 
 def rank_genomes(
-    genomes: Sequence[Genome],
+    genomes: Genomes,
     ranking: str,
     priority: Collection[str] = (),
     not_numbers: Mapping[str, str] | None = None,
-) -> tuple[list[Genome], list[float]]:
+) -> tuple[Genomes, Array]:
     """References and then the others, best first, and their scores. Ties go by checksum, name."""
     scores = np.sum([term for _, term in score_terms(genomes, ranking, not_numbers)], axis=0)
     # Rounding keeps the last bit of a logarithm, which varies by processor, out of the order.
-    rounded = [float(f"{score:.10g}") for score in scores.tolist()]
-    order = sorted(
-        zip(genomes, rounded, strict=True),
-        key=lambda pair: (
-            not pair[0].is_reference,
-            pair[0].name not in priority,
-            -pair[1],
-            pair[0].checksum,
-            pair[0].name,
-        ),
-    )
-    return [genome for genome, _ in order], [score for _, score in order]
+    rounded = np.array([float(f"{score:.10g}") for score in scores.tolist()])
+    is_ordinary = [name not in priority for name in genomes.names]
+    ties = list(zip(genomes.checksums, genomes.names, strict=True))
+    order = np.array(sorted(range(len(ties)), key=ties.__getitem__))
+    order = order[np.lexsort(np.array([-rounded, is_ordinary, ~genomes.is_reference])[:, order])]
+    return genomes.take(order), rounded[order]
 
 
 def score_terms(
-    genomes: Sequence[Genome], ranking: str, not_numbers: Mapping[str, str] | None = None
+    genomes: Genomes, ranking: str, not_numbers: Mapping[str, str] | None = None
 ) -> Terms:
     """What the genomes' scores are the sum of."""
     metrics = _Metrics(genomes)
@@ -154,7 +148,7 @@ def _term(term: Term, metrics: _Metrics, not_numbers: Mapping[str, str]) -> Arra
     values = _require(term.metric, metrics, not_numbers)
     if term.function == "log10":
         if (values <= 0).any():
-            genome = metrics.genomes[int(np.argmax(values <= 0))].name
+            genome = metrics.genomes.names[np.argmax(values <= 0)]
             raise SettingsError(f"`ranking`: {genome} has no log10({term.metric}): it is 0 or less")
         values = np.log10(values)
     return term.weight * (_ranks(values) if term.function == "rank" else _filled(values))
@@ -167,7 +161,7 @@ def _require(name: str, metrics: _Metrics, not_numbers: Mapping[str, str]) -> Ar
         raise SettingsError(f"`ranking` uses {name}, but {not_numbers[name]}")
     if name in _SOURCES:
         raise SettingsError(f"`ranking`: no genome has {name}, which needs {_SOURCES[name]}")
-    present = {key for one in metrics.genomes for key in (*one.metrics, *one.sheet_values)}
+    present = [*metrics.genomes.metrics, *metrics.genomes.sheet_values]
     nearest = difflib.get_close_matches(name, [*present, *_DERIVED, *_SOURCES], 1)
     hint = f"; did you mean {nearest[0]!r}?" if nearest else ""
     raise SettingsError(f"`ranking`: no genome has a metric or column {name!r}{hint}")

@@ -49,8 +49,8 @@ def write_clusters(
     memory = size * _REPORT_KB_A_GENOME >> 10
     jobs = [Job("report_dereplication", None, size * _REPORT_SECONDS_A_GENOME, memory)]
     if settings.export:
-        bases = sum(genome.metrics["total_length_0bp"] for genome in found.representatives)
-        is_copied = settings.export != "link" or bool(found.ranked[0].record)
+        bases = found.representatives.metrics["total_length_0bp"].sum()
+        is_copied = settings.export != "link" or any(found.ranked.records)
         seconds = bases / _COPIED_BASES_A_SECOND * is_copied
         jobs.append(Job("export_representatives", None, seconds + size * 1e-4, memory))
     write_plan(plan, [*jobs, tree_job(found)] if settings.tree else jobs)
@@ -59,9 +59,12 @@ def write_clusters(
 def _record(name: str, key: str, result: Dereplication, context: Context) -> list[Change] | None:
     """Record the run, and compare it with its references, or else with the run before."""
     results, memberships = context.settings.results, result.memberships()
+    references = int(result.ranked.is_reference.sum())
     with context.catalog.transaction() as connection:
         previous = records.previous_run(connection, PIPELINE, name, results, other_than=key)
-        before = records.memberships_of(connection, previous.id) if previous else []
+        before = (
+            records.memberships_of(connection, previous.id) if previous and not references else []
+        )
         records.record_run(
             connection,
             pipeline=PIPELINE,
@@ -76,9 +79,8 @@ def _record(name: str, key: str, result: Dereplication, context: Context) -> lis
             },
             memberships=memberships,
         )
-    if references := [genome for genome in result.ranked if genome.is_reference]:
-        before = [
-            {"genome": one.name, "representative": one.name, "checksum": one.checksum}
-            for one in references
-        ]
+    if references:  # they have the best ranks, and all stay
+        return changed_representatives(
+            [], [row for row in memberships[references:] if row.genome == row.representative]
+        )
     return changed_representatives(before, memberships) if before else None

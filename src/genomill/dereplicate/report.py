@@ -25,7 +25,7 @@ from genomill.dereplicate.result import Dereplication
 from genomill.dereplicate.tree.drawing import tree_figure
 from genomill.dereplicate.tree.inference import Phylogeny
 from genomill.errors import counted, shortened
-from genomill.genomes.checks.results import is_chimera
+from genomill.genomes.checks.results import are_chimeras
 from genomill.genomes.collection import Excluded
 from genomill.genomes.report import quality_figures
 from genomill.report.colours import Trace
@@ -64,9 +64,10 @@ def report_dereplication(
     found = load(result, Dereplication)
     phylogeny = load(tree[0], Phylogeny) if tree else None
     found.warnings.extend(phylogeny.warnings if phylogeny else ())
-    write_report(report, run, found, phylogeny, nearest_representatives(found, IndexFile(indexes)))
+    near = nearest_representatives(found, load(indexes, IndexFile))
+    write_report(report, run, found, phylogeny, near)
     files = load(exported[0], list[Path]) if exported else []
-    Outcome(_summary(found), report, files, found.stored).save(outcome)
+    Outcome(_summary(found), report, files, [], found.arrays).save(outcome)
 
 
 def _summary(result: Dereplication) -> list[str]:
@@ -119,7 +120,7 @@ def write_report(
         report.section("Phyla", *_diversity_blocks(result, result.diversity))
     if tree and tree.nodes:
         report.section("Tree", tree_figure(tree))
-    if chimeras := [rank for rank in listed.tolist() if is_chimera(result.ranked[rank])]:
+    if chimeras := listed[are_chimeras(result.ranked)[listed]].tolist():
         report.section("Likely chimeras", _chimeras_table(result, chimeras))
     if result.excluded:
         table = Table(Excluded._fields, result.excluded, source="excluded.tsv")
@@ -222,7 +223,7 @@ def _diversity_blocks(result: Dereplication, diversity: Diversity) -> list[Block
         Table(("Phylum", "Genomes", "Representatives"), counts, "All phyla", folded=True),
     ]
     if mixed := [
-        (result.ranked[rank].name, ", ".join(f"{name} ({n:,})" for name, n in phyla.most_common()))
+        (result.ranked.names[rank], ", ".join(f"{name} ({n:,})" for name, n in phyla.most_common()))
         for rank, phyla in diversity.mixed.items()
     ]:
         header = "Representative", "Phyla of its cluster"
@@ -234,19 +235,19 @@ def _chimeras_table(result: Dereplication, ranks: list[int]) -> Table:
     metrics, sizes = ("ssu_count", "ssu_clusters", "ssu_min_identity"), result.sizes
     rows = [
         (genome.name, "yes" if sizes[rank] else "no", *map(genome.metrics.get, metrics))
-        for rank, genome in zip(ranks, map(result.ranked.__getitem__, ranks), strict=True)
+        for rank, genome in zip(ranks, result.ranked.take(np.array(ranks)), strict=True)
     ]
     header = "Genome", "Is a representative", "16S genes", "Kinds of them", "Least identity (%)"
     return Table(header, rows, source="genomes/chimeras.tsv")
 
 
 def _quality_figures(result: Dereplication, listed: Array) -> list[Figure]:
-    genomes = [result.ranked[rank] for rank in listed.tolist()]
+    genomes = result.ranked.take(listed)
     chosen = result.clustering.is_representative[listed]
     roles = dict(zip(_ROLES, (chosen, ~chosen), strict=True))
     figures = quality_figures(genomes, roles, "Genomes")
     for metric, (title, log) in _METRICS.items():
-        values = np.array([genome.metrics.get(metric) for genome in genomes], float)
+        values = genomes.metric(metric)
         if not np.isnan(values).all():
             name, series = (
                 title.partition(" (")[0],

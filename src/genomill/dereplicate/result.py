@@ -3,16 +3,19 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from genomill.catalog.records import Membership
 from genomill.compute.arrays import Array
 from genomill.config.dereplicate import RunSettings
 from genomill.dereplicate.changes import Change
 from genomill.dereplicate.clustering import Clustering
 from genomill.dereplicate.diversity import Diversity, diversity_of
-from genomill.genomes.collection import Excluded, Genome
+from genomill.genomes.collection import Excluded
+from genomill.genomes.columns import Genomes
+from genomill.steps.arrays import Packed
+from genomill.steps.tasks import StoredArrays
 from genomill.store.shards import Blob
 
 
@@ -20,12 +23,12 @@ from genomill.store.shards import Blob
 class Candidates:
     """The genomes that take part in a run."""
 
-    ranked: list[Genome]  # best first, the order of everything in a Clustering
-    scores: list[float]
+    ranked: Genomes  # best first, the order of everything in a Clustering
+    scores: Packed
     excluded: list[Excluded]
     warnings: list[str]
     markers: list[Blob]  # if there is to be a tree
-    stored: list[str]  # as in an Outcome
+    arrays: list[StoredArrays]  # as in an Outcome
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,9 @@ class Dereplication(Candidates):
     store: Path
     changes: list[Change] | None = None  # since the previous run, if there was one
 
-    @property
-    def representatives(self) -> list[Genome]:
-        return [self.ranked[rank] for rank in self.clustering.representatives]
+    @cached_property
+    def representatives(self) -> Genomes:
+        return self.ranked.take(self.clustering.representatives)
 
     @cached_property
     def diversity(self) -> Diversity | None:
@@ -53,20 +56,12 @@ class Dereplication(Candidates):
         """What gave each genome's distance; None for a representative."""
         methods = np.where(self.clustering.aligned, "alignment", self.method).astype(object)
         methods[self.clustering.representatives] = None
-        return list(methods)
+        return list(methods.tolist())
 
-    def memberships(self) -> list[dict[str, Any]]:
+    def memberships(self) -> list[Membership]:
         """One row a genome, best first."""
-        links = self.clustering.owners.tolist(), self.clustering.distances.tolist()
-        return [
-            {
-                "genome": genome.name,
-                "representative": self.ranked[owner].name,
-                "distance": distance,
-                "rank": rank,
-                "checksum": genome.checksum,
-            }
-            for rank, (genome, owner, distance) in enumerate(
-                zip(self.ranked, *links, strict=True), 1
-            )
-        ]
+        names, state = self.ranked.names, self.clustering
+        owners = map(names.__getitem__, state.owners.tolist())
+        distances = np.where(np.isnan(state.distances), np.array(None), state.distances).tolist()
+        ranks = range(1, len(names) + 1)
+        return list(map(Membership, ranks, names, self.ranked.checksums, owners, distances))

@@ -1,14 +1,18 @@
 """Which genomes take part in a run: its lists, its taxa and its demands on quality."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from genomill.compute.arrays import Array
 from genomill.config.dereplicate import RunSettings
 from genomill.errors import GenomillError, some_of
 from genomill.genomes.checks.models import MARKERS
-from genomill.genomes.checks.results import is_chimera
-from genomill.genomes.collection import Collection, Excluded, Genome
+from genomill.genomes.checks.results import are_chimeras
+from genomill.genomes.collection import Collection, Excluded
+from genomill.genomes.columns import Genomes
 from genomill.genomes.names import NameIndex, read_entries
 from genomill.genomes.taxonomy.assignment import genomes_of
 from genomill.io.tables import column_key
@@ -21,7 +25,7 @@ _SEPARATOR = re.compile(r"\s*[\t,;|]\s*")
 
 @dataclass(frozen=True)
 class Selection:
-    genomes: list[Genome]
+    genomes: Genomes
     left_out: list[Excluded]
     priority: set[str]
     warnings: list[str]
@@ -42,9 +46,9 @@ def select(
 ) -> Selection:
     """All but references must pass every filter. `earlier` represent `run.from_run`."""
     chosen: dict[str, set[str]] = {}
-    warnings = []
+    genomes, warnings = collection.genomes, []
     if lists:
-        usable = [(genome.name, genome.path) for genome in collection.genomes]
+        usable = list(zip(genomes.names, genomes.paths, strict=True))
         index = NameIndex(usable + [(row.genome, row.path) for row in collection.excluded])
         for kind, entries in lists.items():
             chosen[kind], unmatched = _match(kind, entries, index)
@@ -57,59 +61,69 @@ def select(
         if empty := [taxon for taxon in run.taxa if not members[taxon]]:
             warnings.append(f"Warning: no genome belongs to {some_of(empty)}")
 
-    def unwanted(genome: Genome) -> str | None:
-        if genome.name in chosen.get("exclude", ()):
+    def unwanted(name: str) -> str | None:
+        if name in chosen.get("exclude", ()):
             return "on the exclude list"
-        if "include" in chosen and genome.name not in chosen["include"]:
+        if "include" in chosen and name not in chosen["include"]:
             return "not on the include list"
-        if earlier is not None and genome.name not in earlier:
+        if earlier is not None and name not in earlier:
             return f"not a representative of the run {run.from_run}"
-        if genome.name in chosen.get("exclude_taxa", ()):
+        if name in chosen.get("exclude_taxa", ()):
             return "of an excluded taxon"
-        if run.taxa and genome.name not in chosen["taxa"]:
-            return "not of the chosen taxa" if any(genome.lineage) else "has no lineage"
+        if run.taxa and name not in chosen["taxa"]:
+            return "not of the chosen taxa" if name in genomes.lineages else "has no lineage"
         return None
 
-    genomes, left_out, unfit = [], [], []
-    for genome in collection.genomes:
-        if genome.is_reference:
-            reason = None
-        elif not (reason := unwanted(genome)) and (reason := _quality_problem(genome, run)):
-            unfit.append(genome.name)
+    problems = dict(reversed(list(_quality_problems(genomes, run))))  # each genome's first
+    is_kept, left_out, unfit = np.ones(len(genomes), bool), [], []
+    for place in np.flatnonzero(~genomes.is_reference).tolist():
+        name = genomes.names[place]
+        if not (reason := unwanted(name)) and (reason := problems.get(place)):
+            unfit.append(name)
         if reason:
-            left_out.append(Excluded(genome.name, genome.path, reason))
-        else:
-            genomes.append(genome)
+            is_kept[place] = False
+            left_out.append(Excluded(name, genomes.paths[place], reason))
     if unfit:
         warnings.append(
             f"Left out for their quality or too few markers (see excluded.tsv): {some_of(unfit, 3)}"
         )
-    return Selection(genomes, left_out, chosen.get("priority", set()), warnings)
+    return Selection(genomes.take(is_kept), left_out, chosen.get("priority", set()), warnings)
 
 
-def marker_problem(genome: Genome, run: RunSettings) -> str | None:
-    """Why its universal proteins cannot place a genome, if they cannot."""
-    if (found := genome.metrics["universal_markers"] or 0) >= run.min_markers:
-        return None
-    share = f"{found} of {len(MARKERS)} universal proteins"
-    return f"too few markers: {share}; {run.min_markers} are needed"
+def marker_problems(genomes: Genomes, run: RunSettings) -> Iterator[tuple[int, str]]:
+    """The places of the genomes that have too few universal proteins to be placed."""
+    found = np.nan_to_num(genomes.metric("universal_markers"))
+    for place, count in _where(found < run.min_markers, found):
+        share = f"{count:g} of {len(MARKERS)} universal proteins"
+        yield place, f"too few markers: {share}; {run.min_markers} are needed"
 
 
-def _quality_problem(genome: Genome, run: RunSettings) -> str | None:
-    metrics = genome.metrics
-    if run.require_rrna and not metrics["ssu_count"]:
-        return "has no full-length 16S gene"
-    if run.exclude_chimeras and is_chimera(genome):
-        return f"a likely chimera: its 16S genes fall into {metrics['ssu_clusters']} clusters"
-    is_limited = run.min_completeness or run.max_contamination is not None
-    if is_limited and (note := genome.labels.get("quality_note")):
-        return f"its quality is unknown: {note}"
-    if run.min_completeness and (value := metrics.get("completeness") or 0) < run.min_completeness:
-        return f"incomplete: {value:.4g}%; the minimum is {run.min_completeness:g}%"
-    most = run.max_contamination
-    if most is not None and (value := metrics.get("contamination") or 0) > most:
-        return f"contaminated: {value:.4g}%; the maximum is {most:g}%"
-    return marker_problem(genome, run) if run.distance == "markers" else None
+def _quality_problems(genomes: Genomes, run: RunSettings) -> Iterator[tuple[int, str]]:
+    """The place of each genome that fails a demand, and how."""
+    if run.require_rrna:
+        for place in np.flatnonzero(~(genomes.metric("ssu_count") > 0)).tolist():
+            yield place, "has no full-length 16S gene"
+    if run.exclude_chimeras:
+        for place, count in _where(are_chimeras(genomes), genomes.metric("ssu_clusters")):
+            yield place, f"a likely chimera: its 16S genes fall into {count:g} clusters"
+    least, most = run.min_completeness, run.max_contamination
+    if least or most is not None:
+        notes = enumerate(genomes.label("quality_note"))
+        yield from ((place, f"its quality is unknown: {note}") for place, note in notes if note)
+    if least:
+        values = np.nan_to_num(genomes.metric("completeness"))
+        for place, value in _where(values < least, values):
+            yield place, f"incomplete: {value:.4g}%; the minimum is {least:g}%"
+    if most is not None:
+        values = genomes.metric("contamination")
+        for place, value in _where(values > most, values):
+            yield place, f"contaminated: {value:.4g}%; the maximum is {most:g}%"
+    if run.distance == "markers":
+        yield from marker_problems(genomes, run)
+
+
+def _where(fails: Array, values: Array) -> Iterator[tuple[int, float]]:
+    return zip(np.flatnonzero(fails).tolist(), values[fails].tolist(), strict=True)
 
 
 def _match(kind: str, entries: Sequence[list[str]], index: NameIndex) -> tuple[set[str], list[str]]:

@@ -1,34 +1,31 @@
 """The result tables of a run."""
 
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-from genomill.ani.stored import StoredPairs, stored_pairs
+import numpy as np
+
+from genomill.ani.stored import stored_pairs
+from genomill.compute.arrays import Array
 from genomill.dereplicate.changes import Change
 from genomill.dereplicate.clustering import Round
 from genomill.dereplicate.result import Dereplication
-from genomill.genomes.collection import ID_DIGITS, Excluded, Genome
-from genomill.genomes.taxonomy.lineage import lineage_text
-from genomill.io.tsv import write_tsv
+from genomill.genomes.collection import ID_DIGITS, Excluded
+from genomill.io.tsv import Column, write_columns, write_tsv
 from genomill.store.methods import ALIGNED_PAIRS, LOCAL_PAIRS
-
-_CLUSTER_COLUMNS = (
-    *("genome", "representative", "distance", "rank", "method", "score", "members", "cluster"),
-    *("ani", "aligned_genome", "aligned_representative", "completeness", "contamination"),
-)
 
 
 def write_tables(result: Dereplication, folder: Path, store: Path) -> None:
-    sizes, ids = result.sizes, _cluster_ids(result)
-    write_tsv(folder / "clusters.tsv", _CLUSTER_COLUMNS, _cluster_rows(result, ids, store))
-    representatives = (
-        (genome.name, genome.path, sizes[rank], lineage_text(genome.lineage), cluster)
-        for (rank, cluster), genome in zip(ids.items(), result.representatives, strict=True)
-    )
-    columns = ("genome", "path", "members", "lineage", "cluster")
-    write_tsv(folder / "representatives.tsv", columns, representatives)
+    ids, chosen = _cluster_ids(result), result.representatives
+    write_columns(folder / "clusters.tsv", _cluster_columns(result, ids, store))
+    columns: dict[str, Column] = {
+        "genome": chosen.names,
+        "path": chosen.paths,
+        "members": result.sizes[result.clustering.representatives],
+        "lineage": chosen.lineage_texts(),
+        "cluster": list(ids.values()),
+    }
+    write_columns(folder / "representatives.tsv", columns)
     phyla = iter(result.diversity.kept_after if result.diversity else ())
     threshold = result.clustering.threshold
     within_taxa = result.settings.split_threshold or threshold
@@ -46,12 +43,12 @@ def _cluster_ids(result: Dereplication) -> dict[int, str]:
 
     References with the same sequence are numbered, and keep the numbers that they come with.
     """
-    ranks = result.clustering.representatives.tolist()
-    ids = {rank: f"c{result.ranked[rank].checksum[:ID_DIGITS]}" for rank in ranks}
+    ranks, genomes = result.clustering.representatives.tolist(), result.ranked
+    ids = {rank: f"c{genomes.checksums[rank][:ID_DIGITS]}" for rank in ranks}
     holders: dict[str, int] = {}
-    for rank, genome in zip(ranks, result.representatives, strict=True):
-        stated = genome.annotations.get("cluster", "")
-        if genome.is_reference and stated.partition("_")[0] == ids[rank]:
+    for rank in np.flatnonzero(genomes.is_reference).tolist():
+        stated = genomes.annotations.get(genomes.names[rank], {}).get("cluster", "")
+        if stated.partition("_")[0] == ids[rank]:
             holders.setdefault(stated, rank)
     uses = Counter[str]()
     for rank in sorted(ids.keys() - holders.values()):
@@ -63,29 +60,35 @@ def _cluster_ids(result: Dereplication) -> dict[int, str]:
     return ids | {rank: name for name, rank in holders.items()}
 
 
-def _cluster_rows(result: Dereplication, ids: dict[int, str], store: Path) -> Iterator[list[Any]]:
-    state, sizes, methods = result.clustering, result.sizes, result.methods()
-    method = LOCAL_PAIRS if result.settings.distance == "sequence" else ALIGNED_PAIRS
-    pairs = stored_pairs(store, method) if state.aligned.any() else None
-    for rank, genome in enumerate(result.ranked):
-        owner, distance = int(state.owners[rank]), float(state.distances[rank])
-        representative = result.ranked[owner]
-        is_aligned = owner != rank and state.aligned[rank]
-        yield [
-            *(genome.name, representative.name, distance, rank + 1, methods[rank]),
-            *(result.scores[rank], sizes[owner], ids[owner]),
-            100 * (1 - distance) if result.settings.is_an_ani else None,
-            *_aligned_shares(genome, representative, pairs if is_aligned else None),
-            *map(genome.metrics.get, ("completeness", "contamination")),
-        ]
+def _cluster_columns(result: Dereplication, ids: dict[int, str], store: Path) -> dict[str, Column]:
+    state, genomes, owners = result.clustering, result.ranked, result.clustering.owners.tolist()
+    shares = _aligned_shares(result, store)
+    return {
+        "genome": genomes.names,
+        "representative": [genomes.names[owner] for owner in owners],
+        "distance": state.distances,
+        "rank": np.arange(len(genomes)) + 1,
+        "method": result.methods(),
+        "score": result.scores,
+        "members": result.sizes[state.owners],
+        "cluster": [ids[owner] for owner in owners],
+        "ani": np.where(result.settings.is_an_ani, 100 * (1 - state.distances), np.nan),
+        "aligned_genome": shares[:, 0],
+        "aligned_representative": shares[:, 1],
+        **{name: genomes.metric(name) for name in ("completeness", "contamination")},
+    }
 
 
-def _aligned_shares(
-    genome: Genome, other: Genome, pairs: StoredPairs | None
-) -> tuple[float | None, float | None]:
-    """The share of each genome that aligns with the other, if the two were aligned."""
-    first, second = sorted((genome.checksum, other.checksum))
-    if (pair := pairs.get((first, second)) if pairs else None) is None:
-        return None, None
-    pair = pair if first == genome.checksum else pair.swapped()
-    return pair.aligned_a, pair.aligned_b
+def _aligned_shares(result: Dereplication, store: Path) -> Array:
+    """The share of each genome and of its representative that aligns, if the two were aligned."""
+    state, checksums = result.clustering, result.ranked.checksums
+    shares = np.full((len(checksums), 2), np.nan)
+    if ranks := np.flatnonzero(state.aligned & ~state.is_representative).tolist():
+        method = LOCAL_PAIRS if result.settings.distance == "sequence" else ALIGNED_PAIRS
+        pairs = stored_pairs(store, method)
+        for rank in ranks:
+            first, second = sorted((checksums[rank], checksums[state.owners[rank]]))
+            if (pair := pairs.get((first, second))) is not None:
+                pair = pair if first == checksums[rank] else pair.swapped()
+                shares[rank] = pair.aligned_a, pair.aligned_b
+    return shares

@@ -4,18 +4,17 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
-from urllib.parse import quote
 
 from pydantic import Field
 
+from genomill.genomes.columns import Genomes
 from genomill.genomes.metrics import Metrics
 from genomill.genomes.products import Product, stored_blobs
-from genomill.genomes.taxonomy.lineage import UNCLASSIFIED, Lineage
 from genomill.io.discovery import InputFile
 from genomill.steps.files import load
+from genomill.steps.tasks import StoredArrays
 
 ID_DIGITS = 12  # a cluster's id is c and this much of its representative's checksum
-_IN_IDENTIFIERS = "/+=#@"
 _READ_AT_A_TIME = 20_000
 
 
@@ -27,6 +26,7 @@ class GenomeFile(NamedTuple):
     # If it is from the catalogue: what its proteome and tables gave, by the checksum it had then.
     recorded: dict[str, Metrics] | None = None
     is_reference: bool = False
+    is_query: bool = False  # it is a reference, and is named among the other genomes too
 
 
 class Excluded(NamedTuple):
@@ -45,56 +45,31 @@ class Fetched:
     absent: list[Excluded] = field(default_factory=list)
 
 
-@dataclass(frozen=True, slots=True)
-class Genome:
-    name: str
-    path: str
-    checksum: str  # of the sequence alone: not of names, letter case, line ends or compression
-    metrics: Metrics
-    annotations: dict[str, str] = field(default_factory=dict)
-    sheet_values: Metrics = field(default_factory=dict)  # those annotations that are numbers
-    lineage: Lineage = UNCLASSIFIED
-    taxids: frozenset[int] = frozenset()  # its own and all above, if the lineage is a taxdump's
-    record: str = ""  # its id, if it is one record of its file
-    is_reference: bool = False  # then it stays a representative
-    labels: dict[str, str] = field(default_factory=dict)  # what it has of LABELS
-
-    @property
-    def phylum(self) -> str:
-        return self.lineage[1]
-
-    @property
-    def identifier(self) -> str:
-        """Its name for FASTA, where a blank would end it."""
-        return quote(self.name, safe=_IN_IDENTIFIERS)
-
-
 @dataclass(frozen=True)
 class Collection:
     """Only completely prepared genomes, by name, and those left out."""
 
-    genomes: list[Genome]
+    genomes: Genomes
     excluded: list[Excluded]
     # Of each product, by checksum. They are not saved, since freeing the store moves them.
     blobs: Annotated[dict[Any, Any], Field(exclude=True)] = field(default_factory=dict)
-    checksums: frozenset[str] = frozenset()  # of every file that was read, excluded or not
+    other_checksums: list[str] = field(default_factory=list)  # of what was read and left out
+    queried_references: list[str] = field(default_factory=list)  # see GenomeFile.is_query
     taxdump: Path | None = None
     not_numbers: dict[str, str] = field(default_factory=dict)  # why a column is no metric
 
-    def stored(self, store: Path, products: Iterable[Product]) -> Iterator[str]:
-        """Its arrays of these products, as `Outcome.stored` names them."""
-        for product in products:
-            lacking = self.blobs[product].lacks(list(self.checksums))
-            folder = str(product.folder(store))
-            yield from (f"{folder}/{checksum}" for checksum in self.checksums.difference(lacking))
+    def stored(self, store: Path, products: Iterable[Product]) -> StoredArrays:
+        """Its arrays of these products."""
+        folders = [product.folder(store) for product in products]
+        return StoredArrays(folders, sorted({*self.genomes.checksums, *self.other_checksums}))
 
     def read_each(self, product: Product) -> Iterator[bytes]:
         """A small product of each genome."""
         from genomill.store.shards import read_small
 
-        for start in range(0, len(self.genomes), _READ_AT_A_TIME):
-            checksums = [one.checksum for one in self.genomes[start : start + _READ_AT_A_TIME]]
-            yield from read_small(self.blobs[product].of(checksums))
+        blobs = self.blobs[product].of(self.genomes.checksums)
+        for start in range(0, len(blobs), _READ_AT_A_TIME):
+            yield from read_small(blobs[start : start + _READ_AT_A_TIME])
 
 
 def load_collection(path: Path, store: Path, products: Iterable[Product]) -> Collection:
@@ -103,8 +78,9 @@ def load_collection(path: Path, store: Path, products: Iterable[Product]) -> Col
 
     collection = load(path, Collection)
     blobs = {product: stored_blobs(store, product) for product in products}
-    paths = {genome.checksum: genome.path for genome in collection.genomes}
+    genomes = collection.genomes
     for known in blobs.values():
-        for checksum in known.lacks(list(paths)):
-            raise DamagedStoreError(f"the store has lost the index of {paths[checksum]}; run again")
+        for checksum in known.lacks(genomes.checksums):
+            lost = genomes.paths[genomes.checksums.index(checksum)]
+            raise DamagedStoreError(f"the store has lost the index of {lost}; run again")
     return replace(collection, blobs=blobs)

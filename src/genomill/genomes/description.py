@@ -3,12 +3,17 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
+import numpy as np
+
+from genomill.compute.arrays import Array
 from genomill.config.genomes import GenomeSettings
 from genomill.errors import GenomillError, counted, some_of
 from genomill.genomes.checks.results import with_checks
-from genomill.genomes.collection import Collection, Genome, GenomeFile
+from genomill.genomes.collection import Collection, GenomeFile
+from genomill.genomes.columns import Genomes, as_columns, first_known
 from genomill.genomes.listing import Listing
 from genomill.genomes.metrics import QUALITY_METRICS, Metrics
 from genomill.genomes.names import NameIndex
@@ -88,52 +93,57 @@ def describe(
         )
         collection = replace(collection, excluded=[row._replace(reason=row.reason + cure)])
     annotated = _annotation(collection, description, proteomes, settings, context.settings.store)
-    if tables.values or annotated or sheet.values or description.recorded:
-        genomes = [
-            replace(
-                genome,
-                metrics=genome.metrics
-                | _given(genome, tables, description)
-                | annotated.get(genome.name, {}),
-                sheet_values=_of(genome.name, sheet.values),
-                labels=_source(genome, tables, description),
-            )
-            for genome in collection.genomes
-        ]
-        collection = replace(collection, genomes=genomes)
+    genomes = _with_given(collection.genomes, tables, description)
+    if annotated:
+        counts = as_columns(annotated.get(name, {}) for name in genomes.names)
+        genomes = replace(genomes, metrics=_overlaid(counts, genomes.metrics))
+    collection = replace(collection, genomes=genomes)
     if settings.quality:
-        known = sum(bool(_of(genome.name, tables.values)) for genome in collection.genomes)
+        known = len({name for values in tables.values.values() for name in values})
         description.notes.append(f"{counted(known, 'genome')} found in the quality tables.")
     collection = replace(collection, not_numbers=sheet.not_numbers | tables.not_numbers)
     collection = with_checks(collection, settings.checks, settings.ssu_identity)
-    if context.settings.dereplicate:  # nothing else ranks genomes
+    if context.settings.dereplicate and "markers" not in settings.checks:
         description.notes += _unassessed(collection)
     collection, notes = with_lineages(collection, [Path(file.path) for file in gtdb], taxdump)
     description.notes += notes
     return collection
 
 
-def _given(genome: Genome, listed: Given, description: Description) -> Metrics:
+def _with_given(genomes: Genomes, listed: Given, description: Description) -> Genomes:
     """The sheet goes before the tables, unless it is only remembered."""
-    sheet = _of(genome.name, description.sheet.values)
+    sheet, tables = (
+        {metric: genomes.column(values) for metric, values in given.values.items()}
+        for given in (description.sheet, listed)
+    )
+    recorded = description.recorded
+    is_recorded = np.array([name in recorded for name in genomes.names], bool)
     quality = {metric: sheet[metric] for metric in QUALITY_METRICS if metric in sheet}
-    tables = _of(genome.name, listed.values)
-    if genome.name not in description.recorded:
-        return tables | quality
-    return description.recorded[genome.name].get(genome.checksum, {}) | quality | tables
+    stated = {metric: np.where(is_recorded, np.nan, values) for metric, values in quality.items()}
+    keys = zip(genomes.names, genomes.checksums, strict=True)
+    earlier = (
+        as_columns(recorded.get(name, {}).get(checksum, {}) for name, checksum in keys)
+        if any(recorded.values())
+        else {}
+    )
+    given = _overlaid(stated, tables, quality, earlier)
+    given = {metric: values for metric, values in given.items() if not np.isnan(values).all()}
+    sources = {}
+    for place in np.flatnonzero(np.isfinite(given.get("completeness", []))).tolist():
+        if (name := genomes.names[place]) in recorded:
+            sources[name] = listed.sources.get(name, "earlier run")
+        else:
+            sources[name] = "sheet" if name in description.sheet.sources else listed.sources[name]
+    metrics = _overlaid(given, genomes.metrics)
+    return replace(genomes, metrics=metrics, sheet_values=sheet, labels={"quality_source": sources})
 
 
-def _source(genome: Genome, listed: Given, description: Description) -> dict[str, str]:
-    """Whose completeness `_given` takes."""
-    if "completeness" not in _given(genome, listed, description):
-        return {}
-    if genome.name in description.recorded:
-        source = listed.sources.get(genome.name, "earlier run")
-    else:
-        source = (
-            "sheet" if genome.name in description.sheet.sources else listed.sources[genome.name]
-        )
-    return {"quality_source": source}
+def _overlaid(*layers: Mapping[str, Array]) -> dict[str, Array]:
+    """For each metric and genome, the value of the first layer that has one."""
+    return {
+        metric: first_known(*(layer[metric] for layer in layers if metric in layer))
+        for metric in dict.fromkeys(chain(*layers))
+    }
 
 
 def _lone_file(collection: Collection) -> list[str]:
@@ -151,17 +161,13 @@ def _lone_file(collection: Collection) -> list[str]:
 
 def _unassessed(collection: Collection) -> list[str]:
     """A warning if the tables cover some genomes, and nothing speaks for the others."""
-    names = [one.name for one in collection.genomes if "completeness" not in one.metrics]
+    names = collection.genomes.take(np.isnan(collection.genomes.metric("completeness"))).names
     if len(names) in (0, len(collection.genomes)):
         return []
     return [
         f"Warning: no completeness is given for {some_of(names, 3)}. The median stands in, so a "
         "partial genome may outrank a whole one; the `markers` check would fill the gaps."
     ]
-
-
-def _of(name: str, values: Mapping[str, Mapping[str, float]]) -> Metrics:
-    return {metric: known[name] for metric, known in values.items() if name in known}
 
 
 def _annotation(
@@ -171,7 +177,7 @@ def _annotation(
     settings: GenomeSettings,
     store: Path,
 ) -> dict[str, Metrics]:
-    names = {genome.name for genome in collection.genomes}
+    names = set(collection.genomes.names)
     files = {name: file for name, file in description.proteomes.items() if name in names}
     if lost := [file.path for file in files.values() if file not in proteomes]:
         raise GenomillError(f"the store has lost the counts of {some_of(lost)}; run again")

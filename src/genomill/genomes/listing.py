@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -101,6 +101,7 @@ def _given_metrics(recorded: Sequence[Metrics], estimates_follow: bool) -> list[
         {
             name: row[name]
             for name in sorted(row.keys() - MEASURED - (set() if keep else estimated(row)))
+            if not isinstance(row[name], str)
         }
         for row in recorded
     ]
@@ -110,18 +111,21 @@ def name_genomes(
     listing: Listing, fetched: Sequence[GenomeFile], settings: GenomeSettings
 ) -> list[GenomeFile]:
     """Every genome once, under a name of its own, in the order of these names."""
-    # References keep their names, as the sheet's genomes do. One that is in the sheet has its row.
-    absolute = cache(os.path.abspath)
+    absolute, on_disk = os.path.abspath, listing.found + listing.recorded
     references = {absolute(genome.file.path): genome for genome in listing.references}
-    named = []
-    for genome in listing.named:
-        is_reference = references.pop(absolute(genome.file.path), None) is not None
-        named.append(genome._replace(is_reference=is_reference))
+    in_sheet = [absolute(genome.file.path) for genome in listing.named]
+    for genome in chain(fetched, on_disk) if references else ():
+        if (path := absolute(genome.file.path)) in references:
+            references[path] = references[path]._replace(is_query=True)
+    seen = {*in_sheet, *references}
+    # References keep their names, as the sheet's genomes do. One that is in the sheet has its row.
+    named = [
+        genome._replace(is_reference=True, is_query=True) if references.pop(path, None) else genome
+        for genome, path in zip(listing.named, in_sheet, strict=True)
+    ]
     named += references.values()
-    seen = {absolute(genome.file.path) for genome in named}
     others = [genome for genome in fetched if absolute(genome.file.path) not in seen]
     seen |= {absolute(genome.file.path) for genome in fetched}
-    on_disk = listing.found + listing.recorded
     others += [genome for genome in on_disk if absolute(genome.file.path) not in seen]
     everything = named + others
     names = distinct_names(

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from genomill.compute.arrays import Array
+
 # The store keeps them in this order.
 ASSEMBLY_METRICS = (
     "contigs",
@@ -66,7 +68,20 @@ LEADING_METRICS = (
 )
 LABELS = ("quality_source", "quality_note")  # text beside the metrics
 
-Metrics = dict[str, Any]  # a count, a measurement, a word, or None
+_COUNTS = {
+    *(name for name in ASSEMBLY_METRICS if name not in _FRACTIONAL),
+    *("intact_length", "ssu_count", "ssu_clusters", "ssu_partial", *CHECK_METRICS["mimag"]),
+    *("markers_found", "markers_duplicated", "universal_markers", "ribosomal_proteins"),
+    "genetic_code",
+}
+
+Metrics = dict[str, Any]  # a count, a measurement, or None
+
+
+def metric_values(name: str, column: Array) -> list[Any]:
+    """With counts as integers, and None for what is missing."""
+    kind = int if name in _COUNTS else float
+    return [kind(value) if value == value else None for value in column.tolist()]
 
 
 def assembly_row(values: list[float]) -> Metrics:

@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from genomill.catalog import records
+from genomill.compute.arrays import Array
 from genomill.errors import GenomillError, counted
 from genomill.genomes.batch import (
     GenomeBatch,
@@ -18,8 +20,9 @@ from genomill.genomes.batch import (
     text_limit,
 )
 from genomill.genomes.borrowing import Lender, borrow, offer_store
-from genomill.genomes.collection import ID_DIGITS, Collection, Excluded, Genome, GenomeFile
-from genomill.genomes.metrics import REPEAT_METRICS, Metrics, assembly_row
+from genomill.genomes.collection import ID_DIGITS, Collection, Excluded, GenomeFile
+from genomill.genomes.columns import Genomes
+from genomill.genomes.metrics import ASSEMBLY_METRICS, REPEAT_METRICS, assembly_row
 from genomill.genomes.products import (
     Assembly,
     Content,
@@ -65,53 +68,71 @@ class _Stock:
             return [("", checksum)] if checksum else []
         return unpack_records(self._lists[checksum]) if checksum and checksum in self._lists else []
 
-    def metrics(self, checksums: Sequence[str]) -> dict[str, Metrics]:
-        rows = map(assembly_row, self.values(Assembly(), checksums))
-        return dict(zip(checksums, rows, strict=True))
+    def values(
+        self, product: Product, names: Sequence[str], checksums: Sequence[str]
+    ) -> dict[str, Array]:
+        """For a product that is a row of these metrics."""
+        rows = np.frombuffer(b"".join(read_small(self.blobs[product].of(checksums))))
+        return dict(zip(names, rows.reshape(len(checksums), len(names)).T, strict=True))
 
-    def values(self, product: Product, checksums: Sequence[str]) -> Iterator[list[float]]:
-        """For a product that is a row of numbers."""
-        contents = read_small(self.blobs[product].of(checksums))
-        return (np.frombuffer(content).tolist() for content in contents)
-
-    def lacking(self, records: Iterable[list[Record]]) -> dict[str, list[Product]]:
-        """What each genome still needs, if anything. Outside the size limits, Assembly is all."""
-        checksums, absent = list({own for some in records for _, own in some}), defaultdict(list)
-        for product, blobs in self.blobs.items():
-            for checksum in blobs.lacks(checksums):
-                absent[checksum].append(product)
-        sized = self.metrics(
-            [one for one, products in absent.items() if Assembly() not in products]
+    def measured(self, checksums: Sequence[str]) -> tuple[dict[str, Array], dict[str, str]]:
+        """Their assembly metrics, and by checksum why any is outside the size limits."""
+        metrics = self.values(Assembly(), ASSEMBLY_METRICS, checksums)
+        lengths, is_known = metrics["total_length"], np.isfinite(metrics["gc_percent"])
+        is_usual = (
+            is_known & (lengths >= self.limits.min_length) & (lengths <= self.limits.max_length)
         )
+        problems = {}
+        for place in np.flatnonzero(~is_usual).tolist():
+            row = assembly_row([column.item(place) for column in metrics.values()])
+            if problem := size_problem(row, self.limits):
+                problems[checksums[place]] = problem
+        return metrics, problems
+
+    def lacking(self, checksums: Sequence[str]) -> dict[str, list[Product]]:
+        """What each genome still needs, if anything. Outside the size limits, Assembly is all."""
+        absent = defaultdict(list)
+        for product, blobs in self.blobs.items():
+            for checksum in dict.fromkeys(blobs.lacks(checksums)):
+                absent[checksum].append(product)
+        _, problems = self.measured([one for one, own in absent.items() if Assembly() not in own])
         return {
-            checksum: products if checksum in sized else list(self.blobs)
+            checksum: list(self.blobs) if Assembly() in products else products
             for checksum, products in absent.items()
-            if checksum not in sized or not size_problem(sized[checksum], self.limits)
+            if checksum not in problems
         }
+
+
+def known_checksums(
+    listed: Sequence[GenomeFile],
+    products: Sequence[Product],
+    lenders: Sequence[Lender],
+    context: Context,
+) -> dict[InputFile, str]:
+    """Of the files that this project or a lender has read. The lenders' shards are linked."""
+    checksums, store = dict[InputFile, str](), context.settings.store
+    for lender in lenders if _kind(context) == "genome" else ():
+        checksums |= borrow(lender, listed, [product.folder(store) for product in products], store)
+    with context.catalog.transaction() as connection:
+        others = [genome.file for genome in listed if genome.file not in checksums]
+        return checksums | records.known_checksums(connection, _kind(context), others)
 
 
 def preparation_jobs(
     listed: Sequence[GenomeFile],
     products: Sequence[Product],
-    lenders: Sequence[Lender],
+    checksums: dict[InputFile, str],
     context: Context,
 ) -> list[Job]:
     """Jobs for the files whose products are not all in the store. `products` has Assembly."""
-    files, store = list(dict.fromkeys(genome.file for genome in listed)), context.settings.store
-    with context.catalog.transaction() as connection:
-        checksums = records.known_checksums(connection, _kind(context), files)
-        for lender in lenders if _kind(context) == "genome" else ():
-            unknown = [one for one in listed if one.file not in checksums]
-            found = borrow(lender, unknown, [product.folder(store) for product in products], store)
-            records.remember_checksums(connection, _kind(context), found)
-            checksums |= found
+    files = list(dict.fromkeys(genome.file for genome in listed))
     stock, unread = _Stock(context, products), dict[InputFile, list[Product]]()
     genomes = [stock.records(checksums.get(file)) for file in files]
-    lacking = stock.lacking(genomes)
+    lacking = stock.lacking([checksum for own in genomes for _, checksum in own])
     for file, own in zip(files, genomes, strict=True):
         if not own:
             unread[file] = list(products)
-        elif needed := [lacking[checksum] for _, checksum in own if checksum in lacking]:
+        elif lacking and (needed := [lacking[one] for _, one in own if one in lacking]):
             unread[file] = needed[0]
     if not unread:
         return []
@@ -123,22 +144,23 @@ def preparation_jobs(
 def gather_collection(
     listed: Sequence[GenomeFile],
     products: Sequence[Product],
+    checksums: dict[InputFile, str],
     done: Sequence[Path],
     context: Context,
 ) -> Collection:
     """Remember what the jobs have read. Then the genomes that are in the store, and the others."""
     fresh = {file: reading for path in done for file, reading in load(path, Readings)}
+    found = {file: reading.checksum for file, reading in fresh.items() if reading.checksum}
     with context.catalog.transaction() as connection:
-        known = [genome.file for genome in listed if genome.file not in fresh]
-        checksums = records.known_checksums(connection, _kind(context), known) if known else {}
-        found = {file: reading.checksum for file, reading in fresh.items() if reading.checksum}
         records.remember_checksums(connection, _kind(context), found)
-    readings = {file: Reading(checksum) for file, checksum in checksums.items()} | fresh
-    offer_store(context.settings, checksums | found)
+    checksums = {
+        file: checksum for file, checksum in checksums.items() if file not in fresh
+    } | found
+    offer_store(context.settings, checksums)
     assert context.settings.genomes is not None
     if not context.settings.genomes.skip_damaged:
-        _refuse_damaged(readings)
-    return _gather(listed, readings, _Stock(context, products))
+        _refuse_damaged(fresh)
+    return _gather(listed, checksums, fresh, _Stock(context, products))
 
 
 def _kind(context: Context) -> str:
@@ -209,61 +231,81 @@ def _refuse_damaged(readings: dict[InputFile, Reading]) -> None:
 
 def _gather(
     listed: Sequence[GenomeFile],
-    readings: dict[InputFile, Reading],
+    checksums: dict[InputFile, str],
+    fresh: dict[InputFile, Reading],
     stock: _Stock,
 ) -> Collection:
-    for file in {genome.file for genome in listed} - readings.keys():
-        # Another project has recorded a newer state of it.
-        raise GenomillError(f"{file.path}: changed during the run; run again")
-    records = {name: stock.records(readings[file].checksum) for name, file, *_ in listed}
-    lacking, excluded = stock.lacking(records.values()), []
-    for name, file, *_ in listed:
-        if readings[file].checksum is None:
-            excluded.append(Excluded(name, file.path, readings[file].problem))
-        elif not records[name] or (lacking and any(own in lacking for _, own in records[name])):
-            raise DamagedStoreError(f"the store has lost the index of {file.path}; run again")
-    metrics = stock.metrics(list({checksum for own in records.values() for _, checksum in own}))
-    problems = {checksum: size_problem(own, stock.limits) for checksum, own in metrics.items()}
+    excluded, by_file = [], {}
+    for genome in listed:
+        name, file = genome.name, genome.file
+        if file in checksums:
+            by_file[name] = stock.records(checksums[file])
+            if not by_file[name]:
+                raise _lost(file.path)
+        elif file not in fresh:  # another project has recorded a newer state of it
+            raise GenomillError(f"{file.path}: changed during the run; run again")
+        elif genome.is_reference:
+            raise _not_kept(file.path, fresh[file].problem)
+        else:
+            excluded.append(Excluded(name, file.path, fresh[file].problem))
+    readable = [genome for genome in listed if genome.name in by_file]
+    # From here on, there is an entry for each record.
+    files = [genome for genome in readable for _ in by_file[genome.name]]
+    names = [*chain(*name_records(by_file).values())] if stock.per_sequence else list(by_file)
+    own = [checksum for some in by_file.values() for _, checksum in some]
+    for checksum in stock.lacking(own):
+        raise _lost(files[own.index(checksum)].file.path)
+    metrics, problems = stock.measured(own)
+    for genome in readable:
+        if genome.is_reference:
+            _check_reference(genome, by_file[genome.name], problems)
+    genomes = Genomes(
+        names,
+        [genome.file.path for genome in files],
+        own,
+        [record for some in by_file.values() for record, _ in some],
+        np.array([genome.is_reference for genome in files], bool),
+        metrics,
+        annotations={
+            name: one.annotations for name, one in zip(names, files, strict=True) if one.annotations
+        },
+    )
+    usable = [place for place, checksum in enumerate(own) if checksum not in problems]
+    excluded += [
+        Excluded(name, path, problems[checksum])
+        for name, path, checksum in zip(names, genomes.paths, own, strict=True)
+        if checksum in problems
+    ]
+    genomes = genomes.take(np.array(sorted(usable, key=names.__getitem__), int))
     if Repeats() in stock.blobs:
-        usable = [checksum for checksum, problem in problems.items() if not problem]
-        for checksum, values in zip(usable, stock.values(Repeats(), usable), strict=True):
-            metrics[checksum].update(zip(REPEAT_METRICS, values, strict=True))
-    names = name_records(records) if stock.per_sequence else {name: [name] for name in records}
-    genomes = []
-    for file_name, file, annotations, _, _, is_reference in listed:
-        if is_reference:
-            _check_reference(file, annotations, readings[file], records[file_name], problems)
-        for name, (record, checksum) in zip(names[file_name], records[file_name], strict=False):
-            if problem := problems[checksum]:
-                excluded.append(Excluded(name, file.path, problem))
-            else:
-                known = name, file.path, checksum, metrics[checksum], annotations
-                genomes.append(Genome(*known, record=record, is_reference=is_reference))
-    checksums = {checksum for own in records.values() for _, checksum in own}
-    checksums |= {reading.checksum for reading in readings.values() if reading.checksum}
-    genomes.sort(key=lambda genome: genome.name)
-    return Collection(genomes, excluded, stock.blobs, frozenset(checksums))
+        genomes.metrics.update(stock.values(Repeats(), REPEAT_METRICS, genomes.checksums))
+    others = [*problems, *(checksums.values() if stock.per_sequence else ())]
+    queried = [name for name, genome in zip(names, files, strict=True) if genome.is_query]
+    return Collection(genomes, excluded, stock.blobs, others, queried)
 
 
-def _check_reference(
-    file: InputFile,
-    annotations: dict[str, str],
-    reading: Reading,
-    records: list[Record],
-    size_problems: dict[str, str | None],
-) -> None:
+def _check_reference(genome: GenomeFile, records: list[Record], problems: dict[str, str]) -> None:
     """It is to stay, so it cannot be excluded, nor have become another genome."""
-    sizes = (size_problems[checksum] for _, checksum in records)
-    if problem := reading.problem or next(filter(None, sizes), ""):
-        raise GenomillError(f"{file.path}: this reference cannot be kept: {problem}")
-    cluster = _CLUSTER_ID.fullmatch(annotations.get("cluster", ""))
+    path = genome.file.path
+    for _, checksum in records:
+        if checksum in problems:
+            raise _not_kept(path, problems[checksum])
+    cluster = _CLUSTER_ID.fullmatch(genome.annotations.get("cluster", ""))
     if cluster and len(records) > 1:
         raise GenomillError(
-            f"{file.path}: has several records, which `per_sequence` would all make references "
+            f"{path}: has several records, which `per_sequence` would all make references "
             f"in place of {cluster[0]}; name that run's exported representatives instead"
         )
     if cluster and not records[0][1].startswith(cluster[1]):
         raise GenomillError(
-            f"{file.path}: no longer holds the sequence that represented {cluster[0]}; restore it, "
+            f"{path}: no longer holds the sequence that represented {cluster[0]}; restore it, "
             "or name a folder with the representatives as `references`"
         )
+
+
+def _not_kept(path: str, problem: str) -> GenomillError:
+    return GenomillError(f"{path}: this reference cannot be kept: {problem}")
+
+
+def _lost(path: str) -> GenomillError:
+    return DamagedStoreError(f"the store has lost the index of {path}; run again")

@@ -93,7 +93,7 @@ def match_quality(
         raise GenomillError(
             f"{some_of([str(table.path) for table in tables], 3)}: no row is of a genome of this "
             f"run. The rows are of {some_of([row.name for row in rows], 3) or 'none'}, and the "
-            f"genomes are {some_of([genome.name for genome in collection.genomes], 3)}; the "
+            f"genomes are {some_of(collection.genomes.names, 3)}; the "
             f"columns are {some_of(tables[0].header, 30)}"
         )
     lines: dict[TableSource, dict[str, int]] = defaultdict(dict)

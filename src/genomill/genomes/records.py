@@ -10,7 +10,7 @@ import xxhash
 
 from genomill.compute.arrays import Array
 from genomill.errors import GenomillError, some_of
-from genomill.genomes.collection import Genome
+from genomill.genomes.columns import Genome
 from genomill.store.shards import Blob
 
 Record = tuple[str, str]  # its id and checksum

@@ -1,15 +1,17 @@
 """The report on the genomes' quality."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from genomill.compute.arrays import Array
 from genomill.errors import counted
-from genomill.genomes.checks.results import mimag_class
-from genomill.genomes.collection import Collection, Excluded, Genome
+from genomill.genomes.checks.results import mimag_classes
+from genomill.genomes.collection import Collection, Excluded
+from genomill.genomes.columns import Genomes
+from genomill.genomes.metrics import metric_values
 from genomill.genomes.pipeline import TASK
 from genomill.report.colours import nth_marker
 from genomill.report.figures import axes, histogram
@@ -53,8 +55,8 @@ def report_job(genomes: int) -> Job:
     return Job("report_genomes", None, 1 + 2e-4 * genomes, 200 + genomes // 100)
 
 
-def class_counts(genomes: Sequence[Genome]) -> dict[str, int]:
-    counts = Counter(mimag_class(genome) or "not assessed" for genome in genomes)
+def class_counts(genomes: Genomes) -> dict[str, int]:
+    counts = Counter(name or "not assessed" for name in mimag_classes(genomes))
     return {name: counts[name] for name in (*_CLASSES, "not assessed") if counts[name]}
 
 
@@ -65,12 +67,12 @@ def report_genomes(collection: Path, report: Path) -> None:
     notes = [Text(_LEGEND), *[Text(_NO_HIGH)] * (not _has_mimag_check(genomes))]
     page.section("Summary", Facts({"genomes": len(genomes)} | class_counts(genomes)), *notes)
     if genomes:
-        classes = np.array(list(map(mimag_class, genomes)), object)
+        classes = mimag_classes(genomes)
         figures = quality_figures(genomes, {name: classes == name for name in _CLASSES}, "Class")
         page.section("Quality", *figures)
         page.section("Genomes", _genome_table(genomes, classes))
         page.section("Assemblies", *_histograms(genomes))
-    if rows := [(one.name, note) for one in genomes if (note := one.labels.get("quality_note"))]:
+    if rows := list(genomes.labels.get("quality_note", {}).items()):
         page.section("Not assessed", Table(("Genome", "Reason"), rows, source="metrics.tsv"))
     if found.excluded:
         page.section(
@@ -80,14 +82,14 @@ def report_genomes(collection: Path, report: Path) -> None:
         f"We assessed {counted(len(genomes), 'genome')}.",
         quality_methods(genomes),
         "The classes of quality follow MIMAG's limits of completeness and contamination "
-        "(Bowers et al. 2017)." * any(map(mimag_class, genomes)),
+        "(Bowers et al. 2017)." * any(mimag_classes(genomes)),
     )
     page.write(report)
 
 
-def quality_methods(genomes: Sequence[Genome]) -> str:
+def quality_methods(genomes: Genomes) -> str:
     """For a methods paragraph: where completeness, contamination and 16S genes came from."""
-    sources = Counter(genome.labels.get("quality_source") for genome in genomes)
+    sources = Counter(genomes.label("quality_source"))
     own = sources.pop("genomill", 0)
     ways = {"estimated from single-copy marker genes": own} if own else {}
     for source, count in sources.items():
@@ -99,7 +101,7 @@ def quality_methods(genomes: Sequence[Genome]) -> str:
         for way, count in ways.items()
     ]
     sentences = [f"Completeness and contamination were {', and '.join(told)}."] * bool(told)
-    if any(genome.metrics.get("ssu_count") is not None for genome in genomes):
+    if "ssu_count" in genomes.metrics:
         sentences.append(
             "16S rRNA genes were found with Barrnap's profiles and PyHMMER "
             "(Larralde and Zeller 2023)."
@@ -111,18 +113,15 @@ def quality_methods(genomes: Sequence[Genome]) -> str:
     return " ".join(sentences)
 
 
-def _has_mimag_check(genomes: Sequence[Genome]) -> bool:
-    return any("trna_types" in genome.metrics for genome in genomes)
+def _has_mimag_check(genomes: Genomes) -> bool:
+    return "trna_types" in genomes.metrics
 
 
 def quality_figures(
-    genomes: Sequence[Genome], groups: Mapping[str, Array], legend_title: str
+    genomes: Genomes, groups: Mapping[str, Array], legend_title: str
 ) -> list[Figure]:
     """Completeness against contamination, if any genome has them. `groups` are masks."""
-    x, y = (
-        np.array([genome.metrics.get(key) for genome in genomes], float)
-        for key in ("completeness", "contamination")
-    )
+    x, y = map(genomes.metric, ("completeness", "contamination"))
     known, traces = np.isfinite(x + y), []
     caption = "Names are written where there is room: drag to zoom in. Click a point to look it up."
     if (step := 1 + len(genomes) // _MOST_POINTS) > 1:
@@ -132,7 +131,7 @@ def quality_figures(
             across, up = x[rows] / 100, y[rows] / (y[known].max() or 1)
             cells = np.rint(across * _GRID[0]) * (_GRID[1] + 1) + np.rint(up * _GRID[1])
             rows = np.union1d(rows[::step], rows[np.unique(cells, return_index=True)[1]])
-        points = {"x": x[rows], "y": y[rows], "text": [genomes[row].name for row in rows.tolist()]}
+        points = {"x": x[rows], "y": y[rows], "text": [genomes.names[row] for row in rows.tolist()]}
         hover = "%{text}<br>%{x:.1f}% complete, %{y:.1f}% contaminated<extra></extra>"
         marker = nth_marker(place) | {"size": 7 if len(genomes) < 1000 else 4}
         style = {"mode": "markers", "name": name, "marker": marker, "opacity": 0.8}
@@ -147,20 +146,20 @@ def quality_figures(
     return [figure] * bool(traces)
 
 
-def _genome_table(genomes: Sequence[Genome], classes: Array) -> Table:
+def _genome_table(genomes: Genomes, classes: Array) -> Table:
     columns = {
-        "Genome": [one.name for one in genomes],
+        "Genome": genomes.names,
         "Class": classes.tolist(),
-        **{title: [one.metrics.get(name) for one in genomes] for name, title in _COLUMNS.items()},
-        "Quality from": [one.labels.get("quality_source") for one in genomes],
+        **{title: metric_values(name, genomes.metric(name)) for name, title in _COLUMNS.items()},
+        "Quality from": genomes.label("quality_source"),
     }
     return Table.of_columns(columns, is_main=True)
 
 
-def _histograms(genomes: Sequence[Genome]) -> list[Figure]:
+def _histograms(genomes: Genomes) -> list[Figure]:
     figures = []
     for metric, (title, log) in _HISTOGRAMS.items():
-        values = np.array([genome.metrics.get(metric) for genome in genomes], float)
+        values = genomes.metric(metric)
         if not np.isnan(values).all():
             name = title.partition(" (")[0]
             figures.append(histogram(name, {"genomes": values}, title, "Genomes", log=log))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from genomill.steps.files import save
 
@@ -23,6 +23,13 @@ class Task:
     key: str = ""  # a digest of all the above, which the workflow fills in
 
 
+class StoredArrays(NamedTuple):
+    """What the shards in each of these folders have under these checksums."""
+
+    folders: list[Path]
+    checksums: list[str]
+
+
 @dataclass(frozen=True)
 class Outcome:
     """What a task has found. One of its rules saves this as `outcome.json` in its work folder."""
@@ -35,6 +42,7 @@ class Outcome:
     # What it used of the store, which keeps that from being freed: files, folders, and arrays in
     # shards as "folder/checksum". None keeps all of store/PIPELINE.
     stored: list[str] | None = None
+    arrays: list[StoredArrays] = field(default_factory=list)  # more of those, many at a time
 
     def save(self, path: Path) -> None:
         save(path, self)

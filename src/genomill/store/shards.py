@@ -2,12 +2,12 @@
 
 import os
 import uuid
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self, overload
 
 import h5py
 import numpy as np
@@ -68,6 +68,37 @@ class Blob(NamedTuple):
         return done < self.size or xxhash.xxh3_64_intdigest(content) == self.check
 
 
+@dataclass(frozen=True, eq=False)
+class Blobs(Sequence[Blob]):
+    """Many blobs, in 32 bytes each."""
+
+    shards: list[str]
+    places: Array  # a row for each, as in a Blob but with the shard's number
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    @overload
+    def __getitem__(self, which: int) -> Blob: ...
+
+    @overload
+    def __getitem__(self, which: slice | Array) -> Self: ...
+
+    def __getitem__(self, which: int | slice | Array) -> Blob | Self:
+        if isinstance(which, slice | np.ndarray):
+            return type(self)(self.shards, self.places[which])
+        shard, *place = self.places[which].tolist()
+        return Blob(self.shards[shard], *place)
+
+    def __iter__(self) -> Iterator[Blob]:
+        shards, *places = self.places.T.tolist()
+        return map(Blob, map(self.shards.__getitem__, shards), *places)
+
+    @property
+    def sizes(self) -> Array:
+        return self.places[:, 2].astype(np.int64)
+
+
 def read_arrays(
     blobs: Sequence[Blob],
     dtype: np.dtype[Any],
@@ -101,19 +132,23 @@ def for_each_blob(read: Callable[[int], None], blobs: Sequence[Blob], threads: i
     map_ranges(read_some, len(blobs), threads * _READERS_A_THREAD if threads > 1 else 1)
 
 
-def read_small(blobs: Sequence[Blob]) -> list[bytes]:
-    """The contents of many small blobs. Opening a file for each would take most of the time."""
-    contents, places = [b""] * len(blobs), defaultdict(list)
-    for place, blob in enumerate(blobs):
-        places[blob.shard].append(place)
-    for shard, some in places.items():
-        with open(open_stored(shard), "rb") as file:
-            for place in some:
-                _, offset, size, check = blobs[place]
-                file.seek(offset)
-                contents[place] = file.read(size)
-                if xxhash.xxh3_64_intdigest(contents[place]) != check:
-                    contents[place] = blobs[place].read(np.uint8).tobytes()  # or sets it aside
+def read_small(blobs: Blobs) -> list[bytes]:
+    """The contents of many small blobs. Those that lie near each other are read in one call."""
+    contents = [b""] * len(blobs)
+    on_disk = np.lexsort((blobs.places[:, 1], blobs.places[:, 0]))
+    shards, offsets = blobs.places[on_disk, :2].T
+    is_apart = (np.diff(shards) != 0) | (np.diff(offsets // _BLOCK_BYTES) != 0)
+    for near in np.split(on_disk, np.flatnonzero(is_apart) + 1) if len(blobs) else ():
+        first, last = blobs[near[0]], blobs[near[-1]]
+        with open(open_stored(first.shard), "rb") as file:
+            file.seek(first.offset)
+            stretch = file.read(last.offset + last.size - first.offset)
+        for place, offset, size, check in zip(
+            near.tolist(), *blobs.places[near, 1:].T.tolist(), strict=True
+        ):
+            content = contents[place] = stretch[(start := offset - first.offset) : start + size]
+            if xxhash.xxh3_64_intdigest(content) != check:
+                contents[place] = blobs[place].read(np.uint8).tobytes()  # or sets it aside
     return contents
 
 
@@ -121,18 +156,17 @@ class BlobsByChecksum(Mapping[str, Blob]):
     """Blobs by checksum, in 64 bytes each: every batch job holds those of the whole store."""
 
     def __init__(self, indexes: Mapping[str, Array]) -> None:
-        self._shards = list(indexes)
         rows = np.concatenate([np.empty(0, _INDEX), *indexes.values()])
         self._checksums, kept = np.unique(rows["checksum"], return_index=True)
         ends = np.cumsum([len(index) for index in indexes.values()])
         shards = np.searchsorted(ends, kept, "right").astype(np.uint64)
-        self._places = np.column_stack([shards, *(rows[name][kept] for name in Blob._fields[1:])])
+        places = np.column_stack([shards, *(rows[name][kept] for name in Blob._fields[1:])])
+        self._blobs = Blobs(list(indexes), places)
 
     def __getitem__(self, checksum: str) -> Blob:
         row = self._checksums.searchsorted(key := checksum.encode())
         if row < len(self._checksums) and self._checksums.item(row) == key:
-            shard, *place = self._places[row].tolist()
-            return Blob(self._shards[shard], *place)
+            return self._blobs[int(row)]
         raise KeyError(checksum)
 
     def __iter__(self) -> Iterator[str]:
@@ -145,13 +179,10 @@ class BlobsByChecksum(Mapping[str, Blob]):
         """Those of them that it does not have. This and `of` are for many at a time."""
         return [checksums[place] for place in np.flatnonzero(self._rows(checksums) < 0).tolist()]
 
-    def of(self, checksums: Sequence[str]) -> list[Blob]:
+    def of(self, checksums: Sequence[str]) -> Blobs:
         if ((rows := self._rows(checksums)) < 0).any():
             raise KeyError(checksums[int(rows.argmin())])
-        shards, *places = self._places[rows].T.tolist()
-        return list(
-            map(Blob._make, zip(map(self._shards.__getitem__, shards), *places, strict=True))
-        )
+        return self._blobs[rows]
 
     def _rows(self, checksums: Sequence[str]) -> Array:
         if not len(self):

@@ -92,18 +92,25 @@ class StoreUser:
             self._write(replace(usage, unfinished_since=self._lock.now()))
 
     def finish(
-        self, task: str, pipeline: str, files: Sequence[Path], stored: Iterable[str | Path] | None
+        self,
+        task: str,
+        pipeline: str,
+        files: Sequence[Path],
+        stored: Iterable[str | Path] | None,
+        arrays: Iterable[tuple[list[Path], list[str]]] = (),
     ) -> None:
-        """`stored` is what the task used. Without it, its pipeline's whole folder is kept."""
+        """Note what the task used, as its `Outcome` has it."""
         if not self._lock:
             return
         names: defaultdict[str, set[str]] = defaultdict(set)
         for path in stored or ():
             folder, name = os.path.split(path)
             names[folder].add(name)
+        groups = [(folder, sorted(some)) for folder, some in names.items()]
+        groups += [(str(folder), checksums) for folders, checksums in arrays for folder in folders]
         entries: dict[str, list[str]] = {}
-        for folder, some in names.items():
-            entries.setdefault(os.path.relpath(folder, self._given_store), []).extend(sorted(some))
+        for folder, own in groups:
+            entries.setdefault(os.path.relpath(folder, self._given_store), []).extend(own)
         witnesses = [str(file.relative_to(self._given_results)) for file in files[:_WITNESSES]]
         folders = [pipeline] if stored is None else []
         self._write(Usage(self._project, self._results, task, witnesses, entries, folders))

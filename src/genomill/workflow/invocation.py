@@ -99,7 +99,8 @@ class Invocation:
         outcome = load(outcome_file, Outcome)
         files = [*(self._results / name for name in task.results), *outcome.other_files]
         names = [str(file.relative_to(self._results)) for file in files]
-        self._store_user.finish(task.name, task.name.partition("/")[0], files, outcome.stored)
+        pipeline = task.name.partition("/")[0]
+        self._store_user.finish(task.name, pipeline, files, outcome.stored, outcome.arrays)
         written = Written(self._results, task.name)
         written.remove(written.states.keys() - {*names})
         written.note(names)

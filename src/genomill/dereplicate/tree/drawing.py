@@ -9,7 +9,7 @@ import numpy as np
 
 from genomill.dereplicate.tree.inference import Phylogeny
 from genomill.errors import shortened
-from genomill.genomes.collection import Genome
+from genomill.genomes.columns import Genome
 from genomill.io.newick import Node, children_of
 from genomill.report.colours import DARK_GREY, GREY, nth_marker
 from genomill.report.figures import LEGEND_BESIDE, axes, lines

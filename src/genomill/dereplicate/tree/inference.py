@@ -10,12 +10,12 @@ import numpy as np
 from genomill.compute.arrays import Array
 from genomill.dereplicate.markers import read_alignment
 from genomill.dereplicate.result import Dereplication
-from genomill.dereplicate.selection import marker_problem
+from genomill.dereplicate.selection import marker_problems
 from genomill.dereplicate.tree import itol
 from genomill.dereplicate.tree.program import tree_program
 from genomill.dereplicate.tree.rooting import rooted_at_midpoint
 from genomill.errors import GenomillError, counted, some_of
-from genomill.genomes.collection import Genome
+from genomill.genomes.columns import Genome
 from genomill.io.atomic import write_atomically
 from genomill.io.newick import Node, format_newick, parse_newick
 from genomill.steps.files import load, save
@@ -50,17 +50,15 @@ def infer_tree(
 ) -> None:
     """The tree of the representatives that have enough markers. Without one, empty files."""
     found = load(result, Dereplication)
-    problems = {
-        rank: marker_problem(found.ranked[rank], found.settings)
-        for rank in found.clustering.representatives.tolist()
-    }
-    ranks = [rank for rank, problem in problems.items() if not problem]
-    poor = [found.ranked[rank].name for rank, problem in problems.items() if problem]
+    problems = dict(marker_problems(found.ranked, found.settings))
+    chosen = found.clustering.representatives.tolist()
+    ranks = [rank for rank in chosen if rank not in problems]
+    poor = [found.ranked.names[rank] for rank in chosen if rank in problems]
     warnings = [f"Warning: too few markers for the tree: {some_of(poor)}"] if poor else []
     if 2 <= len(ranks) <= MOST_LEAVES:
         say(f"Inferring the tree of {counted(len(ranks), 'representative')}")
         genomes, rows = (
-            [found.ranked[r] for r in ranks],
+            list(found.ranked.take(np.array(ranks))),
             supermatrix([found.markers[r] for r in ranks]),
         )
         nodes = rooted_at_midpoint(parse_newick(_run_program(rows)))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import cycle
 from pathlib import Path
 
-from genomill.genomes.collection import Genome
+from genomill.genomes.columns import Genome
 from genomill.io.atomic import write_atomically
 from genomill.report.colours import COLOURS, DARK_GREY
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +13,10 @@ from genomill.genomes.checks.findings import (
     RrnaFindings,
     Suspect,
 )
-from genomill.genomes.collection import Collection, Genome
+from genomill.genomes.collection import Collection
+from genomill.genomes.columns import Genome, Genomes, as_columns, first_known
 from genomill.genomes.metrics import CHECK_METRICS
-from genomill.genomes.products import CHECKS, Content, MarkerGenes, Product, RrnaGenes
+from genomill.genomes.products import Content, MarkerGenes, MimagGenes, Product, RrnaGenes
 from genomill.io.atomic import atomic_path
 from genomill.io.tsv import write_tsv
 
@@ -29,42 +29,41 @@ def with_checks(collection: Collection, checks: Iterable[str], ssu_identity: flo
 
     Completeness and contamination that are known already stay.
     """
-    wanted, genomes = set(checks), collection.genomes
-    has_content = Content() in collection.blobs and any(
-        "intact_length" not in one.metrics for one in genomes[:1]
-    )
-    if not (wanted or has_content or any("completeness" in one.metrics for one in genomes)):
+    wanted, genomes, stored = set(checks), collection.genomes, collection.read_each
+    if not genomes:
         return collection
-
-    def stored(product: Product, is_wanted: bool) -> Iterator[bytes]:
-        return collection.read_each(product) if is_wanted else repeat(b"")
-
-    def checked(genome: Genome, content: bytes, rrna: bytes, found: bytes, mimag: bytes) -> Genome:
-        metrics, labels = dict(genome.metrics), dict(genome.labels)
-        if content:
-            metrics |= ContentFindings.unpack(content).metrics()
-        if rrna:
-            metrics |= RrnaFindings.unpack(rrna).metrics(ssu_identity)
-        metrics |= zip(CHECK_METRICS["mimag"], mimag, strict=False)
-        if is_given := metrics.get("completeness") is not None:
-            labels.setdefault("quality_source", "table")
-        if found:
-            markers = MarkerFindings.unpack(found)
-            metrics |= markers.metrics(metrics["foreign_percent"] or 0)
-            for name in ("completeness", "contamination"):
-                if metrics.get(name) is None:
-                    metrics[name] = metrics[f"marker_{name}"]
-            if is_given:
-                metrics |= {"completeness_low": None, "completeness_high": None}
-            elif markers.estimate:
-                labels["quality_source"] = "genomill"
-            else:
-                labels["quality_note"] = markers.note
-        return replace(genome, metrics=metrics, labels=labels)
-
-    findings = (stored(products[-1], check in wanted) for check, products in CHECKS.items())
-    genomes = list(map(checked, genomes, stored(Content(), has_content), *findings))
+    metrics = dict(genomes.metrics)
+    if Content() in collection.blobs and "intact_length" not in metrics:
+        metrics |= as_columns(ContentFindings.unpack(one).metrics() for one in stored(Content()))
+    if "rrna" in wanted:
+        findings = map(RrnaFindings.unpack, stored(RrnaGenes()))
+        metrics |= as_columns(one.metrics(ssu_identity) for one in findings)
+    if "mimag" in wanted:
+        counts = np.array(list(map(list, stored(MimagGenes()))), float)
+        metrics |= zip(CHECK_METRICS["mimag"], counts.T, strict=True)
+    genomes = replace(genomes, metrics=metrics)
+    if "markers" in wanted:
+        genomes = _with_markers(genomes, list(map(MarkerFindings.unpack, stored(MarkerGenes()))))
     return replace(collection, genomes=genomes)
+
+
+def _with_markers(genomes: Genomes, findings: list[MarkerFindings]) -> Genomes:
+    foreign = np.nan_to_num(genomes.metrics["foreign_percent"]).tolist()
+    metrics = genomes.metrics | as_columns(map(MarkerFindings.metrics, findings, foreign))
+    is_given = np.isfinite(genomes.metric("completeness"))
+    for name in ("completeness", "contamination"):
+        metrics[name] = first_known(genomes.metric(name), metrics[f"marker_{name}"])
+    for name in ("completeness_low", "completeness_high"):
+        metrics[name] = np.where(is_given, np.nan, metrics[name])
+    sources, notes = dict(genomes.labels.get("quality_source", {})), {}
+    for place in np.flatnonzero(~is_given).tolist():
+        if findings[place].estimate:
+            sources[genomes.names[place]] = "genomill"
+        else:
+            notes[genomes.names[place]] = findings[place].note
+    return replace(
+        genomes, metrics=metrics, labels={"quality_source": sources, "quality_note": notes}
+    )
 
 
 def suspect_contigs(collection: Collection, genome: Genome) -> list[Suspect]:
@@ -74,22 +73,26 @@ def suspect_contigs(collection: Collection, genome: Genome) -> list[Suspect]:
     return sorted(content.suspects + markers.suspects) if markers.estimate else []
 
 
-def mimag_class(genome: Genome) -> str | None:
-    """One that is "near-complete" lacks the RNA genes of "high", or they were not looked for."""
-    completeness, contamination = map(genome.metrics.get, ("completeness", "contamination"))
-    if completeness is None or contamination is None:
-        return None
-    if contamination >= 10:
-        return "contaminated"
-    if completeness > 90 and contamination < 5:
-        has_rrna = all(map(genome.metrics.get, ("ssu_count", "has_23s", "has_5s")))
-        has_trna = genome.metrics.get("trna_types", 0) >= _MIMAG_TRNAS
-        return "high" if has_rrna and has_trna else "near-complete"
-    return "medium" if completeness >= 50 else "low"
+def mimag_classes(genomes: Genomes) -> Array:
+    """Each one's, or None. "near-complete" lacks the RNA genes of "high", or none were sought."""
+    completeness, contamination = map(genomes.metric, ("completeness", "contamination"))
+    has_genes = genomes.metric("trna_types") >= _MIMAG_TRNAS
+    for name in ("ssu_count", "has_23s", "has_5s"):
+        has_genes &= genomes.metric(name) > 0
+    is_near_complete = (completeness > 90) & (contamination < 5)
+    rules = {  # the first that holds
+        None: np.isnan(completeness + contamination),
+        "contaminated": contamination >= 10,
+        "high": is_near_complete & has_genes,
+        "near-complete": is_near_complete,
+        "medium": completeness >= 50,
+        "low": completeness < 50,
+    }
+    return np.asarray(np.array(list(rules), object)[np.argmax(list(rules.values()), axis=0)])
 
 
-def is_chimera(genome: Genome) -> bool:
-    return (genome.metrics.get("ssu_clusters") or 0) > 1
+def are_chimeras(genomes: Genomes) -> Array:
+    return genomes.metric("ssu_clusters") > 1
 
 
 def write_rrna(collection: Collection, ssu_identity: float, folder: Path) -> list[Path]:
@@ -99,7 +102,7 @@ def write_rrna(collection: Collection, ssu_identity: float, folder: Path) -> lis
             out.write("".join(_records(genome, _rrna(collection, genome), ssu_identity)).encode())
     rows = (
         (genome.name, genome.path, *map(genome.metrics.get, _CHIMERA_METRICS))
-        for genome in filter(is_chimera, collection.genomes)
+        for genome in collection.genomes.take(are_chimeras(collection.genomes))
     )
     return [fasta, write_tsv(folder / "chimeras.tsv", ("genome", "path", *_CHIMERA_METRICS), rows)]
 

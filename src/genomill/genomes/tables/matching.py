@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 from genomill.errors import GenomillError, some_of
 from genomill.genomes.collection import Collection
+from genomill.genomes.metrics import metric_values
 from genomill.genomes.names import ACCESSION, NameIndex, is_bin_number, shorter_names
 from genomill.genomes.tables.places import Marks, Places, path_marks, word_marks
 from genomill.io.discovery import FASTA_SUFFIXES, without_suffixes
@@ -77,9 +78,10 @@ class Matcher:
     """Matches rows to a run's genomes. Excluded ones take part, lest a namesake get their rows."""
 
     def __init__(self, collection: Collection) -> None:
-        self._paths = {genome.name: genome.path for genome in collection.genomes}
+        genomes = collection.genomes
+        self._paths = dict(zip(genomes.names, genomes.paths, strict=True))
         self._paths |= {row.genome: row.path for row in collection.excluded}
-        if any(genome.record for genome in collection.genomes):
+        if any(genomes.records):
             # With per_sequence, a record's file tells its sample, as a bin's folder does.
             self._paths = {
                 name: os.path.join(without_suffixes(path, FASTA_SUFFIXES), os.path.basename(name))
@@ -87,19 +89,18 @@ class Matcher:
             }
         self._index = NameIndex(self._paths.items())
         # Each genome's length with and without short contigs. An excluded genome has no entry.
+        lengths = (
+            metric_values(one, genomes.metric(one)) for one in ("total_length_0bp", "total_length")
+        )
         self._sizes = {
-            genome.name: [
-                size
-                for metric in ("total_length_0bp", "total_length")
-                if (size := genome.metrics.get(metric))
-            ]
-            for genome in collection.genomes
+            name: list(filter(None, sizes))
+            for name, *sizes in zip(genomes.names, *lengths, strict=True)
         }
         self._by_size: dict[float | None, set[str]] = defaultdict(set)
         for name, sizes in self._sizes.items():
             for size in sizes:
                 self._by_size[size].add(name)
-        self._references = {genome.name for genome in collection.genomes if genome.is_reference}
+        self._references = set(genomes.take(genomes.is_reference).names)
         self._namesakes: dict[tuple[str, int], Places[str]] = {}
         self._homes: dict[TableSource, Set[str]] = {}
 

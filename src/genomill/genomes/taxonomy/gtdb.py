@@ -43,15 +43,15 @@ def gtdb_lineages(
     ]
     own, _ = matcher.match(rows, lambda genome: _GIVES if genome in stated else set())
     is_used = any(row.values[0] for found in own.values() for row in found)
-    if not is_used and any(genome.name not in stated for genome in collection.genomes):
+    if not is_used and any(name not in stated for name in collection.genomes.names):
         raise GenomillError(
             f"{some_of(list(map(str, paths)), 3)}: no row has a lineage for a genome of this "
-            f"run, such as {some_of([genome.name for genome in collection.genomes], 3)}"
+            f"run, such as {some_of(collection.genomes.names, 3)}"
         )
     return {
-        genome.name: next(filter(any, map(_lineage, own[genome.name])), UNCLASSIFIED)
-        for genome in collection.genomes
-        if genome.name in own
+        name: next(filter(any, map(_lineage, own[name])), UNCLASSIFIED)
+        for name in collection.genomes.names
+        if name in own
     }
 
 
