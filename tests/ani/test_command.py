@@ -65,3 +65,12 @@ def test_queries_meet_only_the_references(project, genomes):
     found = [(row["query"], row["reference"]) for row in nearest]
     assert found == [*expected, ("family002_001", "NA")]
     assert nearest[0]["ani"] == pairs[0]["ani"]
+
+
+def test_a_query_that_is_a_reference_is_its_own_nearest(project, genomes):
+    (project.folder / "in/twin.fna").write_bytes(genomes[0].read_bytes())
+    project.genomill("ani", genomes[0], "--references", "in")
+    [row] = project.table("ani/nearest.tsv")
+    assert list(row.values())[:3] == ["family001_001", "family001_001", "100"]
+    others = [row["b"] for row in project.table("ani/pairs.tsv")]
+    assert others == ["family001_001", "family001_002", "family001_003", "twin"]

@@ -137,7 +137,7 @@ def test_the_screen_and_the_packs_change_nothing(ranking, tmp_path):
         found = (overlap(records[a.name], records[b.name]) for a, b in pairs)
         if not any(one.identity > 0.95 and one.covered >= 0.85 for one in found):
             kept.append(genome)
-    assert result.representatives == kept
+    assert list(result.representatives) == kept
     assert len(kept) < 70
 
 

@@ -38,7 +38,7 @@ def write_report(
     compared = "of all pairs" if queries == len(names) else "with the references"
     report = Report(f"{'Estimated ANI' if estimated else 'OrthoANI'} {compared}", TASK)
     facts = {
-        "genomes": len(names),
+        "genomes": len(set(names)),
         "pairs": total,
         f"pairs of {settings.min_ani:g}% or more": len(values),
     }

@@ -62,6 +62,12 @@ function showPairs(element) {
     const problem = [genome, other].find((choice) => typeof choice === "string");
     if (problem) return [problem];
     if (genome === other) return ["That is the same genome twice."];
+    // A reference that is also a query has a place as each. Of two genomes, one must be the reference.
+    const asReference = (place) => names.lastIndexOf(names[place]);
+    if (genome < queries && other < queries) {
+      if (asReference(other) >= queries) other = asReference(other);
+      else genome = asReference(genome);
+    }
     const pairs = await pairsOf(chunks, genome, other);
     if (other === undefined) return [`${names[genome]} is in ${withCommas(pairs.length)} of the listed pairs.`, pairs];
     const both = `${names[genome]} and ${names[other]}`;
