@@ -125,9 +125,7 @@ def _is_an_autosome(views: Sequence[PartView], contigs: Sequence[str]) -> bool:
 def _are_inbred(views: Sequence[PartView], contigs: Sequence[str]) -> bool:
     """By the first variants of these contigs."""
     hets = expected = 0.0
-    kept = (
-        view.with_variants(_is_on(view.table(["contig"]), contigs)) for view in views if contigs
-    )
+    kept = (view.with_variants(view.places_in("contig", contigs) >= 0) for view in views if contigs)
     for chunk in (chunk for view in kept for chunk in view.chunks()):
         alts, copies = N_ALT[chunk["GT"]], PLOIDY[chunk["GT"]]
         p = alts.sum(axis=1) / np.maximum(copies.sum(axis=1), 1)
