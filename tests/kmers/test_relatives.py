@@ -28,3 +28,15 @@ def test_the_index_finds_the_pairs_that_share_enough_of_the_smaller(among_themse
         assert has_any[0] == found.any()
         related += found.sum()
     assert related >= 10
+
+
+def test_a_sketch_is_no_relative_of_itself():
+    rng = np.random.default_rng(1)
+    sketches = [rng.integers(0, 1 << 32, 5000, np.uint32) for _ in range(3)]
+    sketches.append(sketches[1][:2000])
+    sizes = np.array([len(one) for one in sketches])
+    index = RelativeIndex(sketches.__getitem__, sizes[:3], 0.08, False, 1)
+    selves = np.array([0, 1, 2, -1])
+    has_any, found = index.relatives(sketches.__getitem__, sizes, np.ones(3, bool), selves)
+    assert has_any.tolist() == [False, False, False, True]
+    assert found.tolist() == [False, True, False]

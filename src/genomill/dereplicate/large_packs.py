@@ -83,6 +83,8 @@ class BlockMeasurer:
                 continue
             if choice != "nearest":
                 is_wanted &= pack.owners > anchors.owners.min()
+            if not is_wanted.any():
+                continue
             sketches = sketches_of(self.measurer.indexes(anchors.ranks))
             has_relatives, is_relative = index.relatives(*sketches, is_wanted)
             relatives = np.flatnonzero(is_relative)

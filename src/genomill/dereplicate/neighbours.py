@@ -36,10 +36,13 @@ def nearest_representatives(result: Dereplication, genomes: IndexFile) -> Neighb
     others = result.clustering.representatives
     sought = others[~result.ranked.is_reference[others]]
     sought = sought[:: len(sought) // _MOST_SOUGHT + 1]
+    sampled = len(sought)
     if len(others) > _BLOCK:
         index = RelativeIndex(*sketches_of(genomes(sought)), _LEAST_CONTAINED, False, 1)
+        selves = np.where(np.isin(others, sought), sought.searchsorted(others), -1)
         everyone = np.ones(len(sought), bool)
-        others = others[index.relatives(*sketches_of(genomes(others)), everyone)[0]]
+        is_near, has_any = index.relatives(*sketches_of(genomes(others)), everyone, selves)
+        sought, others = sought[has_any], others[is_near]
     most = np.full(len(sought), _LEAST_CONTAINED)
     nearest, distances = np.zeros(len(sought), int), np.full(len(sought), np.nan)
     for start in range(0, len(others) if len(sought) else 0, _BLOCK):
@@ -57,7 +60,7 @@ def nearest_representatives(result: Dereplication, genomes: IndexFile) -> Neighb
             genomes(sought[doubtful]), genomes(nearest[doubtful]), result.store
         )
     is_found = ~np.isnan(distances)
-    return Neighbours(len(sought), sought[is_found], nearest[is_found], distances[is_found])
+    return Neighbours(sampled, sought[is_found], nearest[is_found], distances[is_found])
 
 
 def _aligned(some: Sequence[Indexed], others: Sequence[Indexed], store: Path) -> list[float]:

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from genomill.io.fasta import Sequences
     from genomill.io.multifasta import RecordBlock
 
-_RECORDS_A_SHARD = 20_000  # bounds the work on one large file that a killed job loses
+# These bound a shard's size, and the work that a killed job loses.
+_FILES_A_SHARD, _RECORDS_A_SHARD = 500, 20_000
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,10 @@ class _Shards(ExitStack):
                 shard = write_shard(product.folder(self.batch.store))
                 self._writers[product] = self.enter_context(shard)
             self._writers[product].add(checksum, array)
-        if len(self._written) % _RECORDS_A_SHARD == 0:
+        if (
+            len(self._written) % (_RECORDS_A_SHARD if self.batch.per_sequence else _FILES_A_SHARD)
+            == 0
+        ):
             self.close()
             self._writers.clear()
 

@@ -44,7 +44,7 @@ from genomill.store.files import DamagedStoreError
 from genomill.store.methods import RECORD_LIST
 from genomill.store.shards import list_blobs, read_small
 
-_MOST_IN_A_BATCH = 500  # bounds a shard's size, and the work that a killed job loses
+_MOST_IN_A_BATCH = 5000  # files. A job that is killed must read them all again
 _CLUSTER_ID = re.compile(rf"c([0-9a-f]{{{ID_DIGITS}}})(_\d+)?")
 _COMPRESSION_RATIO = 3.3
 _USUAL_RECORD, _SECONDS_A_RECORD, _BYTES_A_RECORD = 10_000, 2e-4, 1000

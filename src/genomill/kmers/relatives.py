@@ -5,12 +5,14 @@ sketch, which is an even sample of it. So whether two sketches are related depen
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from genomill.compute.arrays import Array, i64, u32, u64
-from genomill.compute.jit import kernel
+from genomill.compute.intrinsics import popcount
+from genomill.compute.jit import inline, kernel
+from genomill.compute.memory import prefetch
 from genomill.compute.threads import check_interrupted, map_ranges
 from genomill.kmers.sets import sorted_distinct
 
@@ -21,10 +23,18 @@ _KEYS = (1 << _KEY_BITS) - 1
 # fall this many standard deviations short.
 _EXPECTED, _DEVIATIONS = 80, 3.5
 _BEYOND_CHANCE = 3  # shared k-mers
-_ENTRIES_A_BUCKET = 4
+_AHEAD = 16  # k-mers whose holders are on their way from memory
 _SKETCHES_A_THREAD = 64  # fewer are not worth starting one
 
 Read = Callable[[int], Array]  # the markers of a sketch, by its number
+
+
+class _Holders(NamedTuple):
+    """The sketches that hold the nth of the present keys are numbers[starts[n] : starts[n + 1]]."""
+
+    present: Array  # for each 32 keys: a bit for each, and above those how many come before
+    starts: Array
+    numbers: Array
 
 
 class RelativeIndex:
@@ -39,28 +49,38 @@ class RelativeIndex:
     ) -> None:
         self._least, self._threads = least_contained, threads
         self._tops = self._tops_of(sizes)
-        self._is_kept = np.full(1 << _KEY_BITS - 3, 0 if among_themselves else 255, np.uint8)
-        if among_themselves:
-            for number, top in enumerate(self._tops):
-                _keep(read(number), top, self._is_kept)
+        self._is_probed = np.zeros(self._tops.max(initial=0) // 8 + 2, np.uint8)
+        for number, top in enumerate(self._tops):
+            _mark_probe(read(number), top, self._is_probed)
         self._densities = np.empty(len(sizes))
-        self._entries = self._sorted_entries(read, sizes)
-        bucket_bits = min((len(self._entries) // _ENTRIES_A_BUCKET).bit_length(), _KEY_BITS)
-        self._starts = _bucket_starts(self._entries, bucket_bits, self._is_kept)
+        # Each is a key, and below it the number of a sketch. Only pages in use take memory.
+        entries, count = np.empty(sizes.sum(), np.uint64), 0
+        for number, top in enumerate(self._tops):
+            check_interrupted()
+            keys = self._keys(read(number), top if among_themselves else _KEYS)
+            self._densities[number] = _density(keys, top)
+            count = _append(keys, number, entries, count)
+        entries[:count].sort()
+        self._holders = _Holders(*_holders_of(entries[:count]))
 
-    def relatives(self, read: Read, sizes: Array, is_wanted: Array) -> tuple[Array, Array]:
-        """Which of these sketches have a wanted relative in the index, and which those are."""
+    def relatives(
+        self, read: Read, sizes: Array, is_wanted: Array, selves: Array | None = None
+    ) -> tuple[Array, Array]:
+        """Which of these sketches have a wanted relative in the index, and which those are.
+
+        `selves` has the number of each in the index, or -1. A sketch is no relative of itself.
+        """
         tops, has_any = self._tops_of(sizes), np.zeros(len(sizes), bool)
         is_found = np.zeros(len(self._tops), bool)
-        index = self._entries, self._starts, self._tops, self._densities
+        index = self._holders, self._tops, self._densities, self._least
 
         def look_up(start: int, stop: int) -> None:
             counts, touched = np.zeros((2, len(self._tops) + 1), np.uint32)
             for row in range(start, stop):
                 check_interrupted()
-                keys, density = self._keys(read(row), tops[row])
-                found = _related(keys, tops[row], density, *index, self._least, counts, touched)
-                found = found[is_wanted[found]]
+                keys = self._keys(read(row), top := tops[row])
+                found = _related(keys, top, _density(keys, top), *index, counts, touched)
+                found = found[is_wanted[found] & (found != (-1 if selves is None else selves[row]))]
                 has_any[row], is_found[found] = len(found), True
 
         map_ranges(look_up, len(sizes), min(self._threads, len(sizes) // _SKETCHES_A_THREAD))
@@ -71,20 +91,14 @@ class RelativeIndex:
         share = np.minimum(_EXPECTED / self._least / np.maximum(sizes, 1), 1)
         return np.asarray((share * _KEYS).astype(np.int64))
 
-    def _keys(self, markers: Array, top: int) -> tuple[Array, float]:
-        """Those that the index may hold; and the sketch's distinct keys over all possible ones."""
-        keys = sorted_distinct(_kept_keys(markers, top, self._is_kept))
-        return keys, keys.searchsorted(u32(top)) / top
+    def _keys(self, markers: Array, top: int) -> Array:
+        """Those below `top`, and those in the probe of an indexed sketch."""
+        return sorted_distinct(_probed_keys(markers, top, self._is_probed))
 
-    def _sorted_entries(self, read: Read, sizes: Array) -> Array:
-        """Each is a key, and below it the number of a sketch that holds it."""
-        entries, count = np.empty(sizes.sum(), np.uint64), 0  # only pages in use take memory
-        for number, top in enumerate(self._tops):
-            check_interrupted()
-            keys, self._densities[number] = self._keys(read(number), top)
-            count = _append(keys, number, entries, count)
-        entries[:count].sort()
-        return entries[:count]
+
+def _density(keys: Array, top: int) -> float:
+    """A sketch's distinct keys over all possible ones."""
+    return float(keys.searchsorted(u32(top)) / top)
 
 
 @kernel
@@ -100,20 +114,27 @@ def least_shared(expected: Any, deviations: float) -> Any:
 
 
 @kernel
-def _keep(markers: Array, top: int, is_kept: Array) -> None:
+def _mark_probe(markers: Array, top: int, is_probed: Array) -> None:
+    for key in _keys_below(markers, top):
+        is_probed[key >> u32(3)] |= 1 << (key & u32(7))
+
+
+@inline
+def _keys_below(markers: Array, top: int) -> Array:
+    keys, count = np.empty(len(markers) + 1, np.uint32), 0
     for marker in markers:
-        key = u32(marker) >> u32(32 - _KEY_BITS)
-        if key < top:
-            is_kept[key >> u32(3)] |= 1 << (key & u32(7))
+        keys[u64(count)] = key = u32(marker) >> u32(32 - _KEY_BITS)
+        count += key < top
+    return keys[:count]
 
 
 @kernel
-def _kept_keys(markers: Array, top: int, is_kept: Array) -> Array:
-    keys, count = np.empty(len(markers) + 1, np.uint32), 0
-    for marker in markers:
-        key = u32(marker) >> u32(32 - _KEY_BITS)
+def _probed_keys(markers: Array, top: int, is_probed: Array) -> Array:
+    keys, count = _keys_below(markers, min(max(top, 8 * len(is_probed)), _KEYS)), 0
+    for key in keys:
         keys[u64(count)] = key
-        count += (key < top) | ((is_kept[key >> u32(3)] >> (key & u32(7)) & 1 > 0) & (key < _KEYS))
+        bits = is_probed[min(u64(key >> u32(3)), u64(len(is_probed) - 1))]  # the last has none
+        count += (key < top) | (bits >> (key & u32(7)) & 1 > 0)
     return keys[:count]
 
 
@@ -125,17 +146,18 @@ def _append(keys: Array, number: int, entries: Array, count: int) -> int:
 
 
 @kernel
-def _bucket_starts(entries: Array, bits: int, is_kept: Array) -> Array:
-    """Where the entries with each value of the top `bits` begin. `is_kept` becomes their keys."""
-    starts = np.zeros((1 << bits) + 1, np.int64)
-    is_kept.fill(0)
-    for entry in entries:
-        key = entry >> u64(32)
-        is_kept[key >> u64(3)] |= 1 << i64(key & u64(7))
-        starts[(key >> u64(_KEY_BITS - bits)) + u64(1)] += 1
-    for bucket in range(1 << bits):
-        starts[bucket + 1] += starts[bucket]
-    return starts
+def _holders_of(entries: Array) -> tuple[Array, Array, Array]:
+    present, numbers = np.zeros(_KEYS // 32 + 1, np.uint64), np.empty(len(entries), np.uint32)
+    starts, distinct, last = np.empty(len(entries) + 1, np.uint32), 0, u64(_KEYS)
+    for place, entry in enumerate(entries):
+        key, numbers[place], starts[u64(distinct)] = entry >> u64(32), u32(entry), place
+        present[key >> u64(5)] |= u64(1) << (key & u64(31))
+        distinct, last = distinct + (key != last), key
+    starts[distinct], before = len(entries), 0
+    for word, bits in enumerate(present):
+        present[word] |= u64(before) << u64(32)
+        before += popcount(bits)
+    return present, starts[: distinct + 1], numbers
 
 
 @kernel
@@ -143,8 +165,7 @@ def _related(
     keys: Array,
     top: int,
     density: float,
-    entries: Array,
-    starts: Array,
+    holders: _Holders,
     tops: Array,
     densities: Array,
     least_contained: float,
@@ -152,19 +173,23 @@ def _related(
     touched: Array,
 ) -> Array:
     """The sketches that share enough of these keys. `counts` is all 0, before and after."""
-    width = (_KEYS + 1) // (len(starts) - 1)
-    # All buckets are found before any is searched, so that their cache misses overlap.
-    firsts, lasts = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
+    present, starts, numbers = holders
+    if not len(numbers):
+        return np.empty(0, np.int64)
+    # Each step is taken for all keys before the next, so that their cache misses overlap.
+    firsts, lasts = np.zeros(len(keys) + _AHEAD, np.uint32), np.empty(len(keys), np.uint32)
+    for i, key in enumerate(keys):
+        word, bit = present[key >> u32(5)], u64(1) << u64(key & u32(31))
+        firsts[i] = i64(word >> u64(32)) + popcount(word & bit - u64(1))
+        lasts[i] = firsts[i] + (word & bit != 0)
     for i in range(len(keys)):
-        bucket = u32(keys[i]) // u32(width)
-        firsts[i], lasts[i] = starts[bucket], starts[bucket + u32(1)]
+        firsts[i], lasts[i] = starts[firsts[i]], starts[lasts[i]]
     size = 0
-    for i in range(len(keys)):
+    for i, key in enumerate(keys):
+        prefetch(numbers, min(i64(firsts[i + _AHEAD]), len(numbers) - 1))
         for place in range(firsts[i], lasts[i]):
-            key, holder = i64(entries[u64(place)] >> u64(32)), u32(entries[u64(place)])
-            if key > keys[i]:
-                break
-            is_shared = (key == keys[i]) & (key < max(top, tops[holder]))
+            holder = numbers[place]
+            is_shared = key < max(top, tops[holder])
             touched[u64(size)] = holder
             size += is_shared & (counts[holder] == 0)
             counts[holder] += is_shared

@@ -6,14 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from genomill.compute.arrays import Array, i64, u64
-from genomill.compute.intrinsics import load_word
+from genomill.compute.choosing import list_set_bits
+from genomill.compute.intrinsics import VECTOR_BYTES, equal_mask, load_word
 from genomill.compute.jit import inline, kernel
+from genomill.compute.memory import prefetch
 
 UNITS_A_BIT = 8  # scores are integers, so that every processor finds the same seeds
 _WORDS_A_SLOT = 6  # at most
 _BARRIER = -128  # the score of a stop codon, and of the column between two profiles
 _DROP = 8 * UNITS_A_BIT  # an extension ends this far below its best
-_CHUNK = 4096
+_CHUNK = 4096  # words
+_AHEAD, _USUAL_REACH = 4, 12  # seeds whose scores are fetched early; and columns on either side
 
 
 class SeedIndex(NamedTuple):
@@ -173,51 +176,82 @@ def _extend(
     return best, length
 
 
+@inline
+def _hash_at(sequence: Array, first: int, size: int) -> int:
+    word = load_word(sequence, first) & ~u64(0) >> u64(64 - 8 * min(size, 8))
+    more = max(size - 8, 0)
+    word |= load_word(sequence, first + more) >> u64(8) >> u64(56 - 8 * more) << u64(4)
+    return _hashed(word)
+
+
+@kernel
+def _seeds(index: SeedIndex, sequence: Array, first: int, words: int, stride: int) -> Array:
+    """For each match of so many words from `first` on, where it ends, and its last column.
+
+    Each step is taken for all words before the next, so that their cache misses overlap.
+    """
+    occupied, entries, size, shift = index.occupied, index.entries, index.word_length, index.shift
+    passes, flags = np.zeros(_CHUNK, np.uint8), np.empty(_CHUNK // VECTOR_BYTES, np.uint64)
+    for word in range(words):
+        hashed = _hash_at(sequence, first + stride * word, size)
+        passes[word] = _filter_bits(hashed) & ~occupied[hashed >> u64(shift)] == 0
+    for i in range(len(flags)):
+        flags[i] = equal_mask(passes, i * VECTOR_BYTES, 1)
+    room = np.empty(_CHUNK + VECTOR_BYTES, np.int64)
+    hits = list_set_bits(flags, room)
+    places = room[:hits]
+    chains, tags = np.empty_like(places), np.empty_like(places)
+    for hit in range(len(places)):
+        places[hit] = place = first + stride * places[hit]
+        hashed = _hash_at(sequence, place, size)
+        chains[hit], tags[hit] = index.heads[hashed >> u64(shift - 3)], _tag(hashed)
+    cells = entries.ravel()
+    for head in chains:
+        prefetch(cells, 3 * head)
+    seeds, count = np.empty((2 * len(places) + 1, 2), np.int64), 0
+    for hit in range(len(chains)):
+        entry = chains[hit]
+        while entry:
+            if count == len(seeds):
+                seeds = np.concatenate((seeds, seeds))
+            seeds[count, 0], seeds[count, 1] = places[hit] + size - 1, entries[entry, 0]
+            count += entries[entry, 2] == tags[hit]
+            entry = entries[entry, 1]
+    return seeds[:count]
+
+
 @kernel
 def _scan(
     index: SeedIndex, sequence: Array, starts: Array, ends: Array, least: int, stride: int
 ) -> Array:
     """Rows of column, start, length and score."""
-    scores, occupied, heads, entries = index.scores, index.occupied, index.heads, index.entries
-    size, shift = index.word_length, u64(index.shift)
-    mask = ~u64(0) >> u64(64 - 8 * min(size, 8))
-    found, count = np.empty((1024, 4), np.int64), 0
+    scores, owners, letters = index.scores, index.owners, index.scores.shape[1]
+    found, count, cells = np.empty((1024, 4), np.int64), 0, scores.ravel()
     covered = np.zeros(len(index.firsts), np.int64)  # for each profile, by its last segment
-    places, hashes = np.empty(_CHUNK, np.int64), np.empty(_CHUNK, np.uint64)
-    chains = np.empty(_CHUNK, np.int64)
     for stretch in range(len(starts)):
         start, end = starts[stretch], ends[stretch]
-        after_last = end - max(size, 8) + 1
+        after_last = end - max(index.word_length, 8) + 1
         for chunk in range(start, after_last, _CHUNK * stride):
-            # No branch here, and then all loads together: these are what the time goes to.
-            hits = u64(0)
-            for first in range(chunk, min(chunk + _CHUNK * stride, after_last), stride):
-                word = load_word(sequence, first) & mask
-                if size > 8:
-                    word |= load_word(sequence, first + size - 8) >> u64(128 - 8 * size) << u64(4)
-                hashed = _hashed(word)
-                places[hits], hashes[hits] = first + size - 1, hashed
-                hits += u64(_filter_bits(hashed) & ~occupied[hashed >> shift] == 0)
-            for hit in range(i64(hits)):
-                chains[hit] = heads[hashes[hit] >> shift - u64(3)]
-            for hit in range(i64(hits)):
-                place, entry = places[hit], chains[hit]
-                while entry:
-                    is_other_word = entries[entry, 2] != _tag(hashes[hit])
-                    column, entry = entries[entry, 0], entries[entry, 1]
-                    if is_other_word:
-                        continue
-                    profile = index.owners[column]
-                    if place < covered[profile]:
-                        continue
-                    room = place + 1 - max(start, covered[profile])
-                    left, back = _extend(scores, sequence, column, place, -1, room)
-                    right, on = _extend(scores, sequence, column + 1, place + 1, 1, end - place - 1)
-                    if left + right >= least:
-                        if count == len(found):
-                            found = np.concatenate((found, found))
-                        found[count, 0], found[count, 1] = column + 1 - back, place + 1 - back
-                        found[count, 2], found[count, 3] = back + on, left + right
-                        covered[profile] = place + 1 + on
-                        count += 1
+            words = min(_CHUNK, (after_last - chunk + stride - 1) // stride)
+            seeds = _seeds(index, sequence, chunk, words, stride)
+            for seed in range(len(seeds)):
+                soon = seeds[min(seed + _AHEAD, len(seeds) - 1), 1]
+                prefetch(owners, soon)
+                low, high = max(soon - 2 * _USUAL_REACH, 0), min(soon + _USUAL_REACH, len(scores))
+                for cell in range(low * letters, high * letters, VECTOR_BYTES):
+                    prefetch(cells, cell)
+                place, column = seeds[seed, 0], seeds[seed, 1]
+                profile = owners[column]
+                if place < covered[profile]:
+                    continue
+                room = place + 1 - max(start, covered[profile])
+                left, back = _extend(scores, sequence, column, place, -1, room)
+                right, on = _extend(scores, sequence, column + 1, place + 1, 1, end - place - 1)
+                if left + right >= least:
+                    if count == len(found):
+                        found = np.concatenate((found, found))
+                    found[count, 0], found[count, 1] = column + 1 - back, place + 1 - back
+                    found[count, 2], found[count, 3] = back + on, left + right
+                    covered[profile] = place + 1 + on
+                    count += 1
     return found[:count]
