@@ -129,10 +129,10 @@ def time_beside_galah(kind: str, genomes: Path, ani: float = 95, least: float = 
 def time_beside_sketching(genomes: Path, repeats: int) -> None:
     sketching = [harness.peer("simd-sketch"), "triangle", f"-j{CORES}", *genomes.glob("*.gz")]
     floor = measure("simd-sketch", sketching, repeats=repeats)
-    measure("species", command(genomes, "species"), repeats=repeats)
-    without_genes = [*command(genomes, "species"), "--ranking=total_length"]
-    ours = measure("species, without gene calls", without_genes, repeats=repeats)
+    ours = measure("species", command(genomes, "species"), repeats=repeats)
     verdict("that, times simd-sketch's time", ours.seconds / floor.seconds, most=1.5)
+    without_genes = [*command(genomes, "species"), "--ranking=total_length"]
+    measure("species, without gene calls", without_genes, repeats=repeats)
 
 
 def mutants(folder: Path, shares: Iterable[float]) -> Path:

@@ -14,6 +14,7 @@ from genomill.dereplicate.ani import AniEngine
 from genomill.dereplicate.engine import blobs_of
 from genomill.dereplicate.sketched import MashEngine
 from genomill.genomes.simulate import cut, mutate, random_genome, write_genome
+from genomill.io import fasta
 from genomill.io.fasta import read_fasta
 from genomill.kmers import conservation
 from genomill.kmers.sketches import CONTIG_END
@@ -66,7 +67,7 @@ def test_a_pair_that_was_given_up_is_aligned_when_it_is_needed(crowd, tmp_path):
 
 
 def test_a_genome_that_has_left_memory_is_ruled_out_by_its_sample(tmp_path, monkeypatch):
-    rng, read, load = np.random.default_rng(2), [], aligner._load
+    rng, read, load = np.random.default_rng(2), [], read_fasta
     ancestor = random_genome(rng, 500_000)
     paths = [
         write_genome(tmp_path / f"{number}.fa", [mutate(rng, ancestor, share)])
@@ -74,12 +75,12 @@ def test_a_genome_that_has_left_memory_is_ruled_out_by_its_sample(tmp_path, monk
     ]
     sources = [genome.source for genome in ani_peers.indexed(paths, tmp_path)]
     monkeypatch.setattr(aligner, "KEPT_BASES", 600_000)
-    monkeypatch.setattr(aligner, "_load", lambda *given: read.append(given[-1]) or load(*given))
+    monkeypatch.setattr(fasta, "read_fasta", lambda at, most: read.append(at) or load(at, most))
     with aligner.aligning(tmp_path, 1) as pairs:
         found = [pairs.align([(a, b, 95.5) for b in sources[3:]]) for a in sources[:3]]
     assert [pair.is_ceiling for row in found for pair in row] == [True] * 8 + [False]
+    assert [read.count(source.path) for source in sources[3:]] == [1, 1, 2]
     assert found[2][2] == ani_of_files(paths[2], paths[5])
-    assert list(map(read.count, sources[3:])) == [1, 1, 2]
 
 
 @pytest.mark.parametrize("threads", [1, 3])

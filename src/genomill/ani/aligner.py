@@ -114,9 +114,8 @@ class Aligner:
         self._store, self._threads, self._method = store, threads, method
         self._stored: StoredPairs | None = None
         self._fresh: dict[Pair, Ani] = {}
-        self._genomes = _KeptGenomes(
-            partial(_load, method, cache(lambda: stored_blobs(store, Bases())))
-        )
+        load, self._compare = _WAYS[method]
+        self._genomes = _KeptGenomes(partial(load, cache(lambda: stored_blobs(store, Bases()))))
 
     def align(self, pairs: Sequence[Wanted]) -> list[Ani]:
         deque(self.align_new(pairs), maxlen=0)
@@ -132,7 +131,7 @@ class Aligner:
                 pair = _ordered(a.checksum, b.checksum)
                 missing[pair] = a, b, min(least, missing.get(pair, (a, b, least))[2])
         if missing:
-            found = _aligned(list(missing.values()), self._method, self._genomes, self._threads)
+            found = _aligned(list(missing.values()), self._compare, self._genomes, self._threads)
             for (pair, (a, _, _)), result in zip(missing.items(), found, strict=True):
                 self._fresh[pair] = result if pair[0] == a.checksum else result.swapped()
                 if len(self._fresh) >= _UNSAVED_PAIRS:
@@ -180,29 +179,11 @@ def _ordered(a: str, b: str) -> Pair:
 
 
 def _aligned(
-    pairs: Sequence[Wanted], method: Method, genomes: _KeptGenomes, threads: int
+    pairs: Sequence[Wanted], compare: "_Compare", genomes: _KeptGenomes, threads: int
 ) -> Iterator[Ani]:
-    from genomill.ani.ceilings import LEAST_FOR_A_SAMPLE
-    from genomill.ani.local import local_ani
-    from genomill.ani.orthoani import orthoani, ruled_out, search_whole
-
     def align(pair: Wanted) -> Ani:
         check_interrupted()
-        first, second, least = pair
-        sample = genomes.samples.get(second.checksum) if least >= LEAST_FOR_A_SAMPLE else None
-        if sample:  # which often spares reading the second again
-            if early := ruled_out(a := genomes.get(first), sample, least):
-                genomes.skip(second)
-                return early
-            return search_whole(a, genomes.get(second), least)
-        # The second first: another thread may be reading the first, for its own pair.
-        b, a = thread_map(genomes.get, (second, first), min(threads // len(pairs), 2))
-        if method == LOCAL_PAIRS:
-            return local_ani(a, b)
-        found = orthoani(a, b, least)
-        if least >= LEAST_FOR_A_SAMPLE and len(genomes.samples) < _MOST_SAMPLES:
-            genomes.samples[second.checksum] = b.sample
-        return found
+        return compare(pair, genomes, min(threads // len(pairs), 2))
 
     bases = sum(a.length + b.length for a, b, _ in pairs)
     threads = min(threads, bases // _BASES_A_THREAD + 1)
@@ -213,16 +194,47 @@ def _aligned(
     return chain.from_iterable(done)
 
 
-def _load(method: Method, bases: Callable[[], Mapping[str, Blob]], source: Source) -> Any:
-    """A genome as the method's aligner takes it."""
+def _by_fragments(pair: Wanted, genomes: _KeptGenomes, readers: int) -> Ani:
+    from genomill.ani.ceilings import LEAST_FOR_A_SAMPLE
+    from genomill.ani.orthoani import orthoani, ruled_out, search_whole
+
+    first, second, least = pair
+    sample = genomes.samples.get(second.checksum) if least >= LEAST_FOR_A_SAMPLE else None
+    if sample:  # which often spares reading the second again
+        if early := ruled_out(a := genomes.get(first), sample, least):
+            genomes.skip(second)
+            return early
+        return search_whole(a, genomes.get(second), least)
+    # The second first: another thread may be reading the first, for its own pair.
+    b, a = thread_map(genomes.get, (second, first), readers)
+    found = orthoani(a, b, least)
+    if least >= LEAST_FOR_A_SAMPLE and len(genomes.samples) < _MOST_SAMPLES:
+        genomes.samples[second.checksum] = b.sample
+    return found
+
+
+def _locally(pair: Wanted, genomes: _KeptGenomes, _readers: int) -> Ani:
+    from genomill.ani.local import local_ani
+
+    return local_ani(*map(genomes.get, pair[:2]))
+
+
+def _stored_bases(bases: Callable[[], Mapping[str, Blob]], source: Source) -> Any:
+    return Bases.unpack(bases()[source.checksum])
+
+
+def _seeded(bases: Callable[[], Mapping[str, Blob]], source: Source) -> Any:
     from genomill.ani.orthoani import SeededGenome
     from genomill.io.fasta import MAX_TEXT_BYTES, read_fasta
 
-    if method == LOCAL_PAIRS:
-        return Bases.unpack(bases()[source.checksum])
     if source.is_record:
-        return SeededGenome(Bases.unpack(bases()[source.checksum]))
+        return SeededGenome(_stored_bases(bases, source))
     sequences = read_fasta(source.path, max(MAX_TEXT_BYTES, 4 * source.length))
     if sequences.checksum != source.checksum:
         raise GenomillError(f"{source.path}: its sequence has changed; touch it and run again")
     return SeededGenome(sequences)
+
+
+_Compare = Callable[[Wanted, _KeptGenomes, int], Ani]
+# How each method loads a genome, and compares two.
+_WAYS = {ALIGNED_PAIRS: (_seeded, _by_fragments), LOCAL_PAIRS: (_stored_bases, _locally)}

@@ -1,10 +1,9 @@
 """Spread the alignments of a list of pairs over jobs, which put them into the store."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,60 +23,50 @@ from genomill.steps.progress import counting
 
 # Two genomes by their places in a list, and the ANI in percent below which they may be given up.
 WANTED = np.dtype([("a", "<u4"), ("b", "<u4"), ("least", "<f8")])
-_OTHERS_AT_A_TIME = 100
-
-
-class PairRow(NamedTuple):
-    anchor: int
-    others: list[int]
-    least: list[float]
 
 
 @dataclass(frozen=True)
-class PairRows:
+class PairBatch:
     store: Path
-    sources: dict[int, Source]  # of the genomes that the rows name
-    rows: list[PairRow]
+    sources: dict[int, Source]  # of the genomes that the pairs name
+    pairs: list[tuple[int, int, float]]  # WANTED
 
 
 def alignment_jobs(
     rule: str, sources: Sequence[Source], pairs: Array, context: Context
 ) -> list[Job]:
     """Jobs for these WANTED pairs. Their time and memory follow from the genomes' sizes."""
+    if not len(pairs):
+        return []
     mbp = np.array([source.length / 1e6 for source in sources])
-    rows = list(_in_tiles(pairs, mbp))
-    seconds = [SECONDS_PER_MBP * float(np.sum(mbp[row.anchor] + mbp[row.others])) for row in rows]
+    pairs = pairs[_tile_by_tile(pairs, mbp)]
+    seconds = SECONDS_PER_MBP * (mbp[pairs["a"]] + mbp[pairs["b"]])
     jobs, threads = [], context.job_threads
-    for batch in context.batches(seconds):
-        part = slice(batch.start, batch.stop)
-        places = sorted({place for row in rows[part] for place in (row.anchor, *row.others)})
+    for batch in context.batches(seconds.tolist()):
+        some = pairs[batch.start : batch.stop]
+        places = np.union1d(some["a"], some["b"]).tolist()
         kept = min(KEPT_MB, KEPT_MB_PER_MBP * mbp[places].sum())
         mem_mb = int(kept + (threads + 1) * (64 + MB_PER_MBP * mbp[places].max()))
-        work = PairRows(context.settings.store, {one: sources[one] for one in places}, rows[part])
-        jobs.append(Job(rule, work, sum(seconds[part]), mem_mb, threads))
+        named = {place: sources[place] for place in places}
+        work = PairBatch(context.settings.store, named, some.tolist())
+        jobs.append(Job(rule, work, seconds[batch.start : batch.stop].sum(), mem_mb, threads))
     return jobs
 
 
 def align_pairs(done: Path, threads: int) -> None:
-    """Put the pairs of some genomes with their others into the store."""
-    work = work_of(done, PairRows)
-    wanted = [
-        (work.sources[row.anchor], work.sources[other], least)
-        for row in work.rows
-        for other, least in zip(row.others, row.least, strict=True)
-    ]
+    """Put a batch of pairs into the store."""
+    work = work_of(done, PairBatch)
+    wanted = [(work.sources[a], work.sources[b], least) for a, b, least in work.pairs]
     with aligning(work.store, threads) as aligner:
         deque(counting(aligner.align_new(wanted), len(wanted), "pairs"), maxlen=0)
     done.touch()
 
 
-def _in_tiles(pairs: Array, mbp: Array) -> Iterator[PairRow]:
-    """The genomes of one tile fit in memory together, so they are read once for it."""
+def _tile_by_tile(pairs: Array, mbp: Array) -> Array:
+    """An order of the pairs. A tile's genomes fit in memory together, and are read once for it."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-    if not len(pairs):
-        return
     # This order puts relatives side by side, so that few tiles have any pair.
     first, second = pairs["a"].astype(np.int64), pairs["b"].astype(np.int64)
     links = csr_array((np.ones(len(first)), (first, second)), shape=(len(mbp), len(mbp)))
@@ -86,10 +75,4 @@ def _in_tiles(pairs: Array, mbp: Array) -> Iterator[PairRow]:
     group = np.empty(len(mbp), np.int64)
     group[order] = np.cumsum(mbp[order] * paired) // (KEPT_BASES / 2e6)
     sides = np.sort([group[first], group[second]], axis=0)
-    tiles = sides[0] * len(mbp) + sides[1]
-    by_row = np.lexsort((first, tiles))
-    is_new_row = (np.diff(tiles[by_row]) != 0) | (np.diff(first[by_row]) != 0)
-    for row in np.split(by_row, np.flatnonzero(is_new_row) + 1):
-        for start in range(0, len(row), _OTHERS_AT_A_TIME):
-            some = pairs[row[start : start + _OTHERS_AT_A_TIME]]
-            yield PairRow(int(first[row[0]]), some["b"].tolist(), some["least"].tolist())
+    return np.asarray(np.lexsort((first, sides[1], sides[0])))

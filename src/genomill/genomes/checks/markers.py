@@ -46,9 +46,9 @@ def find_markers(sequences: Sequences) -> FoundMarkers:
     genes = likely_genes(genes_of(sequences), sequences.ends)
     proteins, readings = translate(genes), []
     for code, meaning in TGA_MEANINGS.items() if genes.reads_through_tga else [(11, ANY)]:
-        read = proteins._replace(
-            residues=np.where(proteins.residues == ANY, np.uint8(meaning), proteins.residues)
-        )
+        residues = proteins.residues.copy()
+        residues[residues == ANY] = meaning
+        read = proteins._replace(residues=residues)
         hits = families().search(read)
         contigs = genes.contigs[hits.proteins]
         readings.append(FoundMarkers(code, read, hits, contigs, count_copies(hits, contigs)))
