@@ -18,7 +18,8 @@ def count_words(genes: Genes, rows: Array, count: int) -> Array:
     """`count` x WORDS, where each gene adds to its row, or to none if that is negative."""
     words = np.zeros((count, WORDS), np.int32)
     for gene in np.flatnonzero(rows >= 0):
-        (place, step), as_read = reading_of(genes, int(gene)), AS_READ[genes.strands[gene]]
+        place, step = reading_of(genes.starts[gene], genes.lengths[gene], genes.strands[gene])
+        as_read = AS_READ[genes.strands[gene]]
         counts, codon = words[rows[gene]], u64(as_read[genes.codons[place]])
         for _ in range(genes.lengths[gene] // 3 - 1):
             place += step

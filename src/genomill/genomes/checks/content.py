@@ -100,7 +100,8 @@ def _repeated_genes(genes: Genes, lengths: Array) -> Array:
     order = np.argsort(-lengths[genes.contigs], kind="mergesort")
     repeated, seen = np.zeros(len(order), np.bool_), np.zeros(3 * _KEYS * len(order) + 1, np.uint64)
     for gene in order:
-        (first, step), residues = reading_of(genes, gene), RESIDUES[genes.strands[gene]]
+        first, step = reading_of(genes.starts[gene], genes.lengths[gene], genes.strands[gene])
+        residues = RESIDUES[genes.strands[gene]]
         for before_end in range(_KEY_CODONS, _KEYS * _KEY_CODONS + 1, _KEY_CODONS):
             key, start = (
                 u64(before_end << 32),

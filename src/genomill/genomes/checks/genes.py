@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from genomill.compute.arrays import Array, i64, u64
+from genomill.compute.borrowing import borrowed
 from genomill.compute.jit import inline, kernel
 from genomill.genomes.assembly import count_bases
 from genomill.genomes.checks.frames import (
@@ -29,7 +30,7 @@ from genomill.io.fasta import Sequences
 
 UNITS_A_BIT = 16
 GC_LEVELS = np.arange(20, 76, 5)  # percent; there are tables of scores for each
-_IS_START = np.isin(AS_READ, (14, 46, 62))  # ATG, GTG and TTG
+_START_MASKS = np.where(np.isin(AS_READ, (14, 46, 62)), -1, 0)  # all bits for ATG, GTG and TTG
 _LONG, _SHORTEST_UNCLAIMED = 300, 210  # bases
 _LEAST_SCORE, _SURE_SCORE = 8 * UNITS_A_BIT, 40 * UNITS_A_BIT
 _DROP = 30 * UNITS_A_BIT  # reading ends this far below the best score
@@ -108,10 +109,9 @@ def likely_genes(genes: Genes, ends: Array) -> Genes:
 
 
 @inline
-def reading_of(genes: Genes, gene: int) -> tuple[int, int]:
-    """The place of its first codon, and the step to the next."""
-    start = genes.starts[gene]
-    return (start + genes.lengths[gene] - 3, -3) if genes.strands[gene] else (start, 3)
+def reading_of(start: int, length: int, strand: int) -> tuple[int, int]:
+    """The place of a gene's first codon, and the step to the next."""
+    return (start + length - 3, -3) if strand else (start, 3)
 
 
 def gc_level(percent: Array) -> Array:
@@ -130,14 +130,15 @@ def _tables() -> Array:
 def _read_back(codons: Array, tables: Array, low: int, size: int, strand: int) -> tuple[int, int]:
     """The length from a frame's best start to its stop, and its score."""
     place, step = (low, 3) if strand else (low + size - 3, -3)
-    scores, is_start = tables[strand], _IS_START[strand]
+    scores, start_masks = tables[strand], _START_MASKS[strand]
     best, length, score, following = 0, 0, 0, u64(codons[u64(place)])
     for read in range(6, size + 1, 3):
         place += step
         codon = u64(codons[u64(place)])
         score += scores[codon << u64(6) | following]
         following = codon
-        length, best = (read, score) if is_start[codon] & (score > best) else (length, best)
+        offered = score & start_masks[codon]  # a condition would make each step wait for the last
+        length, best = (read, offered) if offered > best else (length, best)
         if score < best - _DROP:
             return length, best
     is_cut = place + step < 0 or codons[place + step] == EDGE
@@ -181,6 +182,7 @@ def _best_kind(
     codons: Array, frames: Array, long: Array, ends: Array, levels: Array, kinds: Array
 ) -> int:
     """The codon use by which the last parts of the longest frames score best."""
+    codons, kinds = borrowed(codons), borrowed(kinds)
     totals, lengths = np.zeros(len(kinds), np.int64), frames[long, 1]
     is_many = len(long) > _SAMPLED_FRAMES
     least = -np.partition(-lengths, _SAMPLED_FRAMES)[_SAMPLED_FRAMES] if is_many else 0
@@ -198,15 +200,16 @@ def _candidates(
     codons: Array, frames: Array, chosen: Array, ends: Array, levels: Array, tables: Array
 ) -> Array:
     """Rows of start, length, strand, score, contig and frame."""
+    codons, tables = borrowed(codons), borrowed(tables)
     found, count, contig = np.empty((len(chosen), 6), np.int64), 0, 0
     for frame in chosen:
         low, size, strand = frames[frame, 0], frames[frame, 1], frames[frame, 2]
         while ends[contig] < low:
             contig += 1
         length, score = _read_back(codons, tables[levels[contig]], low, size, strand)
-        row = found[count]
-        row[0], row[1], row[2] = low if strand else low + size - length, length, strand
-        row[3], row[4], row[5] = score, contig, frame
+        start = low if strand else low + size - length
+        found[count, 0], found[count, 1], found[count, 2] = start, length, strand
+        found[count, 3], found[count, 4], found[count, 5] = score, contig, frame
         count += (score >= _LEAST_SCORE) & (length >= SHORTEST)
     return found[:count]
 

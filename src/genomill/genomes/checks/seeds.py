@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from genomill.compute.arrays import Array, i64, u64
+from genomill.compute.borrowing import borrowed
 from genomill.compute.choosing import list_set_bits
 from genomill.compute.intrinsics import VECTOR_BYTES, equal_mask, load_word
 from genomill.compute.jit import inline, kernel
@@ -225,7 +226,8 @@ def _scan(
     index: SeedIndex, sequence: Array, starts: Array, ends: Array, least: int, stride: int
 ) -> Array:
     """Rows of column, start, length and score."""
-    scores, owners, letters = index.scores, index.owners, index.scores.shape[1]
+    scores, sequence = borrowed(index.scores), borrowed(sequence)
+    owners, letters = index.owners, scores.shape[1]
     found, count, cells = np.empty((1024, 4), np.int64), 0, scores.ravel()
     covered = np.zeros(len(index.firsts), np.int64)  # for each profile, by its last segment
     for stretch in range(len(starts)):

@@ -34,7 +34,8 @@ def translate(genes: Genes) -> Proteins:
 def _translate(genes: Genes) -> Array:
     residues, done = np.empty(genes.lengths.sum() // 3 + len(genes.lengths), np.uint8), 0
     for gene, length in enumerate(genes.lengths // 3):
-        (first, step), table = reading_of(genes, gene), RESIDUES[genes.strands[gene]]
+        strand = genes.strands[gene]
+        (first, step), table = reading_of(genes.starts[gene], 3 * length, strand), RESIDUES[strand]
         for i in range(length):
             residues[u64(done + i)] = table[genes.codons[u64(first + step * i)]]
         residues[done + length] = STOP
