@@ -9,12 +9,11 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from io import BytesIO
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from isal import igzip, isal_zlib
+from isal import isal_zlib
 
 from genomill.compute.threads import thread_map
 from genomill.io.compressed import BGZF_END, DamagedFileError, is_bgzf
@@ -42,9 +41,9 @@ class BlockRun:
 
     def inflate(self) -> bytes:
         """Decompress the blocks, without holding the GIL, and check every CRC."""
-        # igzip.decompress grows its result step by step, which takes a quarter longer.
-        stream = igzip.IGzipFile(fileobj=BytesIO(self.data))
-        with suppress(*_DAMAGE), stream:
+        # igzip.decompress grows its result step by step, and IGzipFile copies its input twice.
+        stream = isal_zlib._GzipReader(self.data)
+        with suppress(*_DAMAGE):
             if len(inflated := stream.read(self.size)) == self.size and not stream.read(1):
                 return inflated
         raise _damaged(self.path, self.start)

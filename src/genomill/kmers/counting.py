@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from genomill.compute.allocator import keep_freed_memory
 from genomill.compute.arrays import Array, i64, u8, u64
 from genomill.compute.intrinsics import (
     VECTOR_BYTES,
@@ -77,9 +78,7 @@ class KmerCounter:
     """Holds about `memory_bytes` of k-mers, and more in `spill_path`, until they are drained."""
 
     def __init__(self, k: int, memory_bytes: int, spill_path: Path) -> None:
-        # Once glibc has freed a block this large, it keeps smaller ones for reuse instead of
-        # handing them back to the system. That spares a fifth of the time of sorting.
-        np.empty(30 << 20, np.uint8)
+        keep_freed_memory()  # spares a fifth of the time of sorting
         self._k, self._spill_path = k, spill_path
         self._capacity = max(memory_bytes // bytes_a_kmer(k), _CODES_AT_A_TIME + VECTOR_BYTES)
         even_page = min(self._capacity // (_BUCKETS * _PAGES_A_BUCKET), _MOST_A_PAGE)
@@ -95,7 +94,8 @@ class KmerCounter:
         self._empty_pool()
 
     def _empty_pool(self) -> None:
-        self._sizes = np.zeros(_BUCKETS, np.int64)
+        self._sizes = np.zeros(_BUCKETS, np.int64)  # without the values that wait in the rows
+        self._fills = np.arange(_BUCKETS, dtype=np.uint32) * _ROW  # each row's first free place
         # Where in the pool each bucket's next row goes, and from where it is next read.
         self._ends, self._places = np.tile(np.arange(_BUCKETS) * self._page, (2, 1))
         self._used_pages, self._held = _BUCKETS, 0
@@ -103,7 +103,7 @@ class KmerCounter:
     def _close_buckets(self) -> Array:
         """Move the unfinished rows into the pool too. Returns the buckets' sizes."""
         self._pool.reshape(-1, _ROW)[self._ends // _ROW] = self._rows.reshape(-1, _ROW)
-        return self._sizes
+        return self._sizes + self._fills % _ROW
 
     def has_room(self, codes: Array) -> bool:
         return self._held + len(codes) <= self._capacity
@@ -113,9 +113,8 @@ class KmerCounter:
         assert self.has_room(codes)
         multiplier = u64(key_multiplier(self._k) << (64 - 2 * self._k))
         pages = self._ends, self._pool, self._page, self._next_pages, self._used_pages
-        self._used_pages, added = _scatter(
-            codes, self._k, multiplier, self._sizes, self._rows, *pages
-        )
+        rows = self._sizes, self._rows, self._fills
+        self._used_pages, added = _scatter(codes, self._k, multiplier, *rows, *pages)
         self._held += added
 
     def spill(self) -> None:
@@ -251,6 +250,7 @@ def _scatter(
     multiplier: int,
     sizes: Array,
     rows: Array,
+    fills: Array,
     ends: Array,
     pool: Array,
     page: int,
@@ -266,11 +266,11 @@ def _scatter(
         for i in range(count):
             key = kmers[i] * multiplier  # in the word's highest bits
             bucket = key >> u64(64 - _BUCKET_BITS)
-            row, column = i64(bucket) * _ROW, sizes[bucket] & (_ROW - 1)
-            rows[u64(row + column)] = key >> drop
-            sizes[bucket] += 1
-            if column == _ROW - 1:
-                end = ends[bucket]
+            fill = u64(fills[bucket]) + u64(1)
+            rows[fill - u64(1)], fills[bucket] = key >> drop, fill
+            if fill % u64(_ROW) == 0:
+                row, end = i64(fill) - _ROW, ends[bucket]
+                fills[bucket], sizes[bucket] = row, sizes[bucket] + _ROW
                 for part in range(0, _ROW, VECTOR_BYTES // pool.itemsize):
                     stream_vector(rows, row + part, pool, end + part)
                 ends[bucket] = end + _ROW

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from genomill.compute.allocator import keep_freed_memory
 from genomill.io.compressed import DamagedFileError
 from genomill.io.sections import GzipSection
 from genomill.nanopore.formats import RunFormat, placed_as
@@ -72,6 +73,7 @@ def _placed(
 def _each(
     read_file: Callable[[str], Iterator[Reads]], paths: Mapping[int, str], damaged: dict[int, str]
 ) -> Iterator[Reads]:
+    keep_freed_memory()
     for member, path in paths.items():
         try:
             for reads in read_file(path):
