@@ -239,21 +239,25 @@ def test_a_nanopore_barcode_is_one_sample(tmp_path, files, expected):
     assert grouping(tmp_path, {f"{file}.fastq": file for file in files.split()}) == expected
 
 
-def test_extracted_barcodes_of_several_runs_stay_apart(tmp_path):
+def test_extracted_barcodes_of_several_runs_stay_apart_with_each_molecule_once(tmp_path):
     rows = [
-        ("may", "barcode01", None, "a", 90),
-        ("may", "barcode01", None, "duplex", 9),
-        ("may", "barcode02", "gut", "b", 90),
-        ("may", "barcode03", "gut", "c", 90),
-        ("may", "unclassified", None, "d", 90),
-        ("june", "barcode01", None, "e", 90),
-        ("plain", "unknown", None, "f", 90),
+        ("may", "barcode01", None, "template", "a", 90),
+        ("may", "barcode01", None, "duplex", "g", 9),
+        ("may", "barcode01", None, "duplex_parent", "h", 18),
+        ("may", "barcode02", "gut", "template", "b", 90),
+        ("may", "barcode03", "gut", "template", "c", 90),
+        ("may", "unclassified", None, "template", "d", 90),
+        ("june", "barcode01", None, "template", "e", 90),
+        ("june", "barcode01", None, "duplex_parent", "i", 18),
+        ("plain", "unknown", None, "template", "f", 90),
+        ("plain", "unknown", None, "2D", "j", 80),
     ]
     for row in rows:
-        (tmp_path / row[3]).touch()
-    listing = write_tsv(tmp_path / "list.tsv", ("run", "barcode", "alias", "path", "bases"), rows)
+        (tmp_path / row[4]).touch()
+    header = "run", "barcode", "alias", "read_type", "path", "bases"
+    listing = write_tsv(tmp_path / "list.tsv", header, rows)
     found = {s.name: "".join(file.path[-1] for file in s.files) for s in extracted_samples(listing)}
-    assert found == {"may/barcode01": "a", "gut": "bc", "june/barcode01": "e", "plain": "f"}
+    assert found == {"may/barcode01": "ag", "gut": "bc", "june/barcode01": "ei", "plain": "f"}
 
 
 def test_files_that_are_passed_over_are_listed(tmp_path):

@@ -11,10 +11,12 @@ import numpy as np
 import pysam
 import pytest
 
+from benchmarks import nanopore_data
 from genomill.errors import GenomillError
 from genomill.genomes.simulate import random_genome
 from genomill.io.compressed import zstd
 from tests.metagenomes.helpers import as_text, compared, write_fasta
+from tests.nanopore.support import changed, some_reads
 
 READS = as_text(random_genome(np.random.default_rng(0), 1500).reshape(10, 150))
 
@@ -90,6 +92,14 @@ def test_unaligned_bam_is_read_and_other_bam_files_are_passed_over(tmp_path):
     assert not comparison.distances["bray-curtis", "logarithmic"].any()
     assert [note.rpartition("/")[2] for note in comparison.warnings] == ["host.bam.", "text.bam."]
     assert compared(tmp_path, [aligned]).metrics[0].reads == 10
+
+
+def test_a_second_barcode_is_noticed_deep_in_a_bam_file(tmp_path):
+    first, second = (some_reads(2000, seed, median_length=2000) for seed in (1, 2))
+    reads = changed(first, barcode="barcode01") + changed(second[:3], barcode="barcode02")
+    calls = nanopore_data.write_bam(tmp_path / "calls.bam", reads, "run")
+    with pytest.raises(GenomillError, match=r"calls\.bam: holds several barcodes"):
+        compared(tmp_path, [calls])
 
 
 def test_a_bam_file_of_several_barcodes_is_not_taken_for_one_sample(tmp_path):

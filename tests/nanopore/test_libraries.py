@@ -7,6 +7,7 @@ import pysam
 import pytest
 
 from benchmarks.nanopore_data import MODEL, write_bam
+from genomill.errors import GenomillError
 from genomill.nanopore.index.libraries import library_names
 from genomill.nanopore.readers.read_groups import group_named, groups_of_header
 from genomill.nanopore.simulate import write_fast5, write_fastq
@@ -91,7 +92,19 @@ def test_basecalls_within_one_file_go_by_their_models(tmp_path):
     assert models == {f"{RUN}_hac_v5.0.0": MODEL, f"{RUN}_sup_v5.0.0": sup}
     assert_describes(by_run(results)[f"{RUN}_sup_v5.0.0"], BETTER)
     path.write_bytes(records(READS, MODEL) + records(BETTER, MODEL))
-    assert "Of the repeats, 30 differ" in analysed(tmp_path / "one", path).said
+    with pytest.raises(GenomillError, match=r"both\.fastq: two records .*\(30 such reads\)"):
+        analysed(tmp_path / "refused", path)
+    results = analysed(tmp_path / "one", path, keep_first=True)
+    assert_describes(results.summary(), READS)
+    assert "The first record counts for 30 reads" in results.said
+
+
+def test_a_summary_with_two_basecalls_is_ambiguous_only_if_its_rows_count(tmp_path):
+    summary = write_summary(tmp_path / "in/sequencing_summary.txt", READS + BETTER)
+    with pytest.raises(GenomillError, match=r"summary\.txt: two records"):
+        analysed(tmp_path / "alone", summary)
+    write_fastq(tmp_path / "in/reads.fastq", READS + READS)
+    assert_describes(analysed(tmp_path, tmp_path / "in").summary(), READS)
 
 
 def test_libraries_without_a_run_id_go_by_their_files(tmp_path):

@@ -34,6 +34,12 @@ from genomill.cli._oneline import given, run_sections, take_common, workflow_opt
     default=None,
     help="Leave out damaged files, instead of stopping.",
 )
+@click.option(
+    "--keep-first",
+    is_flag=True,
+    default=None,
+    help="Of two basecalls of a read in one file, count the first, instead of stopping.",
+)
 @heading("Extracting reads (the statistics always cover every read)")
 @click.option(
     "--extract",

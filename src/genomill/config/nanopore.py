@@ -37,6 +37,8 @@ class NanoporeSettings(InputSection):
     """The layout of the channel map. No count depends on it."""
     skip_damaged: bool = False
     """List damaged files in excluded.tsv and go on, instead of failing."""
+    keep_first: bool = False
+    """If one file has two basecalls of a read and names no models, count the first and go on."""
 
     @model_validator(mode="before")
     @classmethod

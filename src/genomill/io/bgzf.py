@@ -9,6 +9,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from io import BufferedReader
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -42,8 +43,8 @@ class BlockRun:
     def inflate(self) -> bytes:
         """Decompress the blocks, without holding the GIL, and check every CRC."""
         # igzip.decompress grows its result step by step, and IGzipFile copies its input twice.
-        stream = isal_zlib._GzipReader(self.data)
-        with suppress(*_DAMAGE):
+        stream = BufferedReader(isal_zlib._GzipReader(self.data))
+        with suppress(*_DAMAGE), stream:
             if len(inflated := stream.read(self.size)) == self.size and not stream.read(1):
                 return inflated
         raise _damaged(self.path, self.start)

@@ -20,7 +20,6 @@ from genomill.metagenomes.samples.sample import BAM_SUFFIXES
 from genomill.store.files import create_hdf5, read_hdf5
 
 _BARCODE_TAG = re.compile(rb"\t(?:BC|RG|SM):Z:[^\t]*(barcode\d+)")
-_READS_CHECKED = 1000
 
 
 class Draw(NamedTuple):
@@ -102,7 +101,8 @@ def _bam_blocks(path: str, threads: int) -> Iterator[ReadBlock]:
 
     barcodes = set[bytes]()
     for block in bam_blocks(path, threads):
-        for row in range(min(len(block), _READS_CHECKED - block.records_before)):
+        # Files without barcodes are spared the time: of their later blocks, one read is looked at.
+        for row in range(len(block) if barcodes or not block.records_before else 1):
             barcodes.update(_BARCODE_TAG.findall(block.header(row)))
         if len(barcodes) > 1:
             cure = "give it to the `nanopore` section, and set `from_nanopore`"

@@ -17,6 +17,7 @@ MINKNOW_NAME = re.compile(
     r"(?:(?P<status>pass|fail|skip)_|(?=.*(?:[0-9a-f]{8}_){2}\d))(?:(?:duplex|simplex)_)?+"
     r"(?:(?P<alias>.*?)_)??(?:[0-9a-f]{8}_){1,2}\d+(?=$|\.)"
 )
+GUPPY_NAME = re.compile(r"(?:fastq|bam)_runid_[0-9a-f]+(?:_\d+)+")
 # What may follow the barcode in its folder's name: barcode01_liver, but not barcode01-12.
 AFTER_BARCODE = r"(?:[_-](?!(?:(?:to|and)[_-]?)?(?:barcode\d|\d\d?(?![^_-]))).+)?"
 _SAFE_FOLDER = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")

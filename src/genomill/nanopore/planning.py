@@ -20,7 +20,7 @@ from genomill.io.discovery import InputFile
 from genomill.nanopore.barcodes import BarcodeNames, SheetRow, read_sample_sheet
 from genomill.nanopore.formats import RunFiles, RunFormat, format_of
 from genomill.nanopore.index import file_batches
-from genomill.nanopore.index.basecalls import tell_apart
+from genomill.nanopore.index.basecalls import refuse_ambiguous, tell_apart
 from genomill.nanopore.index.extraction import Extraction, Pieces
 from genomill.nanopore.index.file_batches import MEM_MB_A_THREAD, threads_for
 from genomill.nanopore.index.index_set import IndexedBatch, IndexSet
@@ -185,6 +185,8 @@ def plan_rescans(
         raise GenomillError(
             f"{some_of([file.path for file in _inputs(task).files])}: no reads{causes}"
         )
+    if verdicts.differing and not _settings(context).keep_first:
+        refuse_ambiguous(together, verdicts.differing)
     if (
         verdicts.unjudged
         and together.extraction

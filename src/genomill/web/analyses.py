@@ -81,7 +81,10 @@ ANALYSES = {
         inputs=_of("nanopore", "paths sample_sheet"),
         common=_of("nanopore", "extract split only_pass"),
         more_inputs=["nanopore.reference"],
-        more=_of("nanopore", "min_length max_length min_quality head_crop tail_crop skip_damaged"),
+        more=_of(
+            "nanopore",
+            "min_length max_length min_quality head_crop tail_crop skip_damaged keep_first",
+        ),
     ),
     "variants": Analysis(
         "Analyse a cohort's variants",

@@ -7,17 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from genomill.io.compressed import COMPRESSION_SUFFIXES
 from genomill.io.discovery import FASTA_SUFFIXES, InputFile, has_suffix
 from genomill.io.tables import read_table
 from genomill.io.tsv import MISSING
-from genomill.metagenomes.samples.read_ids import first_read
+from genomill.metagenomes.samples.copies import copies_among, is_from_sequencer
 from genomill.metagenomes.samples.sample import BAM_SUFFIXES, Metagenome, folder_of, stem_of
-from genomill.nanopore.naming import AFTER_BARCODE, MINKNOW_NAME, UNKNOWN
+from genomill.nanopore.naming import AFTER_BARCODE, GUPPY_NAME, MINKNOW_NAME, UNKNOWN
 
 UNCLASSIFIED = "unclassified"
 _BARCODE = re.compile(rf"barcode\d+{AFTER_BARCODE}", re.IGNORECASE)
-_GUPPY = re.compile(r"(?:fastq|bam)_runid_[0-9a-f]+(?:_\d+)+")
 _STATUS_FOLDER = re.compile(r"(?:(?:fastq|bam)_)?(pass|fail)")
 _NO_BARCODE = "reads without a barcode"
 
@@ -36,7 +34,7 @@ def barcode_samples(
         for folder in map(folder_of, files)
         if _BARCODE.fullmatch(os.path.basename(folder))
     }
-    kinds: dict[_Place, dict[tuple[bool, bool], list[InputFile]]] = defaultdict(dict)
+    kinds: dict[_Place, dict[bool, list[InputFile]]] = defaultdict(dict)
     # Kraken's barcode01_unclassified has a barcode.
     unnamed = {file for file in files if not _BARCODE.search(stem_of(file))}
     demultiplexed = {folder_of(file) for file in files if file not in unnamed}
@@ -45,52 +43,34 @@ def barcode_samples(
     for file in files:
         if found := _placed(file, barcoded):
             place, has_failed = found
-            kind = has_failed, has_suffix(file.path, BAM_SUFFIXES)
-            kinds[place].setdefault(kind, []).append(file)
+            kinds[place].setdefault(has_failed, []).append(file)
         elif file in unclassified and folder_of(file) in demultiplexed:
             passed_over[file] = _NO_BARCODE
         else:
             others.append(file)
-    passed = {place.run for place in kinds if not min(kinds[place])[0]}
+    passed = {place.run for place in kinds if False in kinds[place]}
     named = {place.run for place in kinds if place.name != UNCLASSIFIED}
     samples = []
     for place, by_kind in kinds.items():
-        for (has_failed, is_bam), some in by_kind.items():
+        for has_failed, some in by_kind.items():
             if place.name == UNCLASSIFIED and place.run in named:
                 passed_over |= dict.fromkeys(some, _NO_BARCODE)
             elif has_failed and place.run in passed:
                 passed_over |= dict.fromkeys(some, "reads that failed the basecaller's filter")
-            elif is_bam and (has_failed, False) in by_kind:
-                passed_over |= dict.fromkeys(some, "BAM beside FASTQ of the same name")
             else:
-                copies = _copies(some)
+                passed_over |= dict.fromkeys(_twins(some), "BAM beside FASTQ of the same name")
+                copies = copies_among([file for file in some if file not in passed_over])
                 passed_over |= dict.fromkeys(copies, "reads that the files beside it hold too")
-                samples.append(Metagenome(place.name, tuple(f for f in some if f not in copies)))
+                kept = tuple(file for file in some if file not in passed_over)
+                samples.append(Metagenome(place.name, kept))
     return samples, passed_over, others
 
 
-def _copies(files: Sequence[InputFile]) -> list[InputFile]:
-    """Of files that begin with one read, all but one.
-
-    The smallest stays if the others can hold the rest of the largest, as after `cat * > all.fq`.
-    Otherwise it is an excerpt, and the largest stays.
-    """
-    if len({re.sub(r"\d+", "", os.path.basename(file.path)) for file in files}) == 1:
-        return []  # as the sequencer left them, so none needs opening
-    by_read = defaultdict(list)
-    for file in sorted(files, key=_text_bytes):
-        by_read[first_read(file) or file].append(file)
-    in_parts = sum(_text_bytes(alike[0]) for alike in by_read.values())
-    copies = []
-    for alike in by_read.values():
-        is_joined = len(by_read) > 1 and in_parts > _text_bytes(alike[-1]) / 2
-        copies += alike[1:] if is_joined else alike[:-1]
-    return copies
-
-
-def _text_bytes(file: InputFile) -> int:
-    """Nanopore reads compress to about half."""
-    return file.size * (2 if file.path.lower().endswith(COMPRESSION_SUFFIXES) else 1)
+def _twins(files: Sequence[InputFile]) -> list[InputFile]:
+    """The BAM files, if the sequencer wrote both formats. None of them needs opening."""
+    written = list(filter(is_from_sequencer, files))
+    bams = [file for file in written if has_suffix(file.path, BAM_SUFFIXES)]
+    return bams if len(bams) < len(written) else []
 
 
 def _placed(file: InputFile, barcoded: set[str]) -> tuple[_Place, bool] | None:
@@ -107,7 +87,7 @@ def _placed(file: InputFile, barcoded: set[str]) -> tuple[_Place, bool] | None:
     elif minknow:
         alias = minknow["alias"]
         folder, name = above if name == alias else folder, alias or minknow["flow_cell"]
-    elif not _GUPPY.fullmatch(stem):
+    elif not GUPPY_NAME.fullmatch(stem):
         return None
     elif _STATUS_FOLDER.fullmatch(name):
         name = os.path.basename(above)
@@ -121,17 +101,25 @@ def extracted_samples(listing: Path) -> list[Metagenome]:
     table = read_table(listing, [["barcode"]])
     rows = [dict(zip(table.header, row, strict=True)) for row in table.rows]
     barcoded = {row["run"] for row in rows if row["barcode"] not in (UNKNOWN, UNCLASSIFIED)}
-    # The last stays. A barcode's other files hold the same molecules, in another form.
-    rows.sort(key=lambda row: (int(row["bases"]), not has_suffix(row["path"], BAM_SUFFIXES)))
+    # The last stays. A barcode's other files hold the same molecules in another format, or their
+    # other strands. But the molecules of duplex reads and their parents are in no other file.
+    rows.sort(
+        key=lambda row: (
+            row["read_type"] == "duplex",
+            int(row["bases"]),
+            not has_suffix(row["path"], BAM_SUFFIXES),
+        )
+    )
     named = {}
     for row in rows:
+        molecules = row["run"], row["barcode"], row["read_type"].startswith("duplex")
         if row["barcode"] not in (UNKNOWN, UNCLASSIFIED):
             name = row["barcode"] if row["alias"] == MISSING else row["alias"]
-            named[row["run"], row["barcode"]] = name, row["path"]
+            named[molecules] = name, row["path"]
         elif row["run"] not in barcoded:
-            named[row["run"], row["barcode"]] = row["run"], row["path"]
+            named[molecules] = row["run"], row["path"]
     files: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-    for (run, _), (name, path) in sorted(named.items()):
+    for (run, *_), (name, path) in sorted(named.items()):
         files[run, name][str(listing.parent / path)] = None
     runs = Counter(name for _, name in files)
     return [

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
-from genomill.errors import GenomillError
+from genomill.errors import GenomillError, counted, some_of
 from genomill.nanopore.formats import RunFormat
 from genomill.nanopore.index.index_set import IndexSet
 from genomill.nanopore.index.libraries import basecall_names
@@ -39,13 +39,7 @@ def tell_apart(together: IndexSet, rivals: Mapping[int, tuple[int, int]]) -> Ind
     ]
     if not pairs:
         return None
-    paths = {
-        rank: file.path
-        for batch in together.batches
-        if batch.source in _WITH_OWN_CALLS
-        for rank, file in zip(batch.ranks.tolist(), ReadIndex.read(batch.path).files, strict=True)
-        if rank >= 0
-    }
+    paths = _paths_by_rank(together)
     places = {rank: place for place, rank in enumerate(paths)}
     files = [
         (places[one.rank], places[other.rank]) for one, other in pairs if one.rank != other.rank
@@ -83,3 +77,24 @@ def tell_apart(together: IndexSet, rivals: Mapping[int, tuple[int, int]]) -> Ind
         basecall_of_model=[(*key, numbers[name]) for key, name in of_model.items()],
         renamed_runs=renamed,
     )
+
+
+def refuse_ambiguous(together: IndexSet, differing: Mapping[int, int]) -> NoReturn:
+    """`differing` is what remains once paths and models have told apart all that they can."""
+    paths = _paths_by_rank(together)
+    raise GenomillError(
+        f"{some_of([paths[rank] for rank in sorted(differing)])}: two records call or align the "
+        f"same read differently ({counted(sum(differing.values()), 'such read')}), and no basecall "
+        "model tells them apart. Give each basecall in a file of its own, or set "
+        "`keep_first: true` (--keep-first) to count the first record of each read."
+    )
+
+
+def _paths_by_rank(together: IndexSet) -> dict[int, str]:
+    return {
+        rank: file.path
+        for batch in together.batches
+        if batch.source in _WITH_OWN_CALLS
+        for rank, file in zip(batch.ranks.tolist(), ReadIndex.read(batch.path).files, strict=True)
+        if rank >= 0
+    }

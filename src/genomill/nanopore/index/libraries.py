@@ -12,6 +12,7 @@ from pathlib import Path
 from genomill.io.discovery import distinct_names, without_suffixes
 from genomill.nanopore.formats import SUFFIXES
 from genomill.nanopore.rows import MOST_LABELS
+from genomill.steps.progress import say
 
 _SORTING = re.compile(r"(?<![^_.-])(pass|fail|barcode\d+|unclassified)(?![^_.-])", re.IGNORECASE)
 _FORMAT = re.compile(r"(?<![^_.-])(fastq|bam|(sequencing|barcoding)_summary.*|\d+$)(?![^_.-])")
@@ -48,6 +49,7 @@ def library_names(paths: Sequence[str]) -> list[str]:
         for stem, chunk in zip(stems, chunks, strict=True)
     ]
     if len(set(homes)) > MOST_LABELS["run"] // 2:
+        say(f"{len(set(homes)):,} files name no run, too many to report apart: pooling each folder")
         homes = [home.parent for home in homes]
     distinct = sorted(set(homes))
     names = distinct_names(list(map(str, distinct)), [home.name for home in distinct])

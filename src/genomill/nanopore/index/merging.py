@@ -69,7 +69,8 @@ class Verdicts:
     # Where reads were called differently: for an origin, the least and the greatest other one.
     # An origin is a file's rank << 32 | model << 16 | run.
     rivals: dict[int, tuple[int, int]] = field(default_factory=dict)
-    differing: int = 0  # the repeats that are unlike an earlier record
+    # By a file's rank, the reads that it calls or aligns unlike the record that counts.
+    differing: dict[int, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, merged: Sequence[Path]) -> "Verdicts":
@@ -91,7 +92,7 @@ class Verdicts:
         self.kept = dict(Counter(self.kept) + Counter(other.kept))
         self.bases += other.bases
         self.unjudged += other.unjudged
-        self.differing += other.differing
+        self.differing = dict(Counter(self.differing) + Counter(other.differing))
         for run, models in other.models.items():
             self.models.setdefault(run, set()).update(models)
         for origin, others in other.rivals.items():
@@ -152,7 +153,9 @@ def _merge(together: IndexSet, done: Path, buckets: range) -> tuple[Verdicts, Ta
     as_read["run"] = np.where(as_read["run"], as_read["run"], libraries)
     used, is_best = repeats.resolve(rows, sound, sequenced, basecalls)
     rows["run"] = np.where(rows["run"], rows["run"], libraries)
-    verdicts = Verdicts(differing=len(np.unique(pairs[1][is_read[pairs[1]]])))
+    overruled = pairs[1][used[pairs[0]]]
+    overruled = overruled[np.unique(rows["id"][overruled], return_index=True)[1]]
+    verdicts = Verdicts(differing=dict(Counter(ranks[overruled].tolist())))
     sides = ranks[pairs] << 32 | rows["model"][pairs].astype(np.int64) << 16 | rows["run"][pairs]
     for one, other in np.unique(sides, axis=1).T.tolist():
         verdicts.add_rivals(one, other)

@@ -106,11 +106,8 @@ def _summary(runs: Sequence[SequencingRun], merged: MergedRuns, folder: Path) ->
         )
     if merged.indexes.renamed_runs:
         lines.append("Files that call or align the same reads differently are reported apart.")
-    if differing := merged.verdicts.differing:
-        lines.append(
-            f"Of the repeats, {differing:,} differ from the record that counts, and no path or "
-            "basecall model tells them apart."
-        )
+    if differing := sum(merged.verdicts.differing.values()):
+        lines.append(f"The first record counts for {counted(differing, 'read')} with unlike ones.")
     if merged.indexes.has_sample_sheet:
         lines += _unused_aliases(runs)
     if extracted := merged.scan.pieces:
