@@ -268,6 +268,20 @@ def test_a_file_without_calls_says_so_and_pca_can_be_switched_off(project):
     assert not (project.results / "variants/pca.tsv").exists()
 
 
+def test_a_large_cohort_is_searched_for_relatives_by_several_jobs(project):
+    calls = np.random.default_rng(0).choice(np.array([0, 2, 2, 3], np.uint8), (1000, 20_000))
+    calls[:, -1] = calls[:, 0]
+    packed = calls[:, ::4] | calls[:, 1::4] << 2 | calls[:, 2::4] << 4 | calls[:, 3::4] << 6
+    (project.folder / "a.bed").write_bytes(b"l\x1b\x01" + packed.tobytes())
+    (project.folder / "a.bim").write_text(
+        "".join(f"1 . 0 {n + 1}000000 A C\n" for n in range(1000))
+    )
+    (project.folder / "a.fam").write_text("".join(f"0 s{n} 0 0 0 -9\n" for n in range(20_000)))
+    project.configure(variants={"paths": ["a.bed"], "pca": False}, jobs={"seconds": 0.1})
+    assert "1 pair of relatives" in project.genomill("run")
+    assert len(list(project.results.glob(".work/variants/cohort/screen_pairs/*.done"))) > 1
+
+
 def test_a_study_of_families(project):
     rng = np.random.default_rng(0)
     counts = families(rng, 40, rng.uniform(0.1, 0.5, 3000))

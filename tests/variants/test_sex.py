@@ -9,7 +9,16 @@ import pytest
 
 from genomill.variants import Cohort
 from genomill.variants.statistics.hwe import hardy_weinberg_on_x
-from tests.variants.support import case, cohort_of, line, plink, plink_table, vcf_text, with_columns
+from tests.variants.support import (
+    case,
+    cohort_of,
+    line,
+    plink,
+    plink_table,
+    vcf_text,
+    with_columns,
+    write_vcf,
+)
 
 
 @pytest.fixture(scope="module")
@@ -106,6 +115,17 @@ def test_a_file_of_y_is_read_with_the_others(tmp_path):
         11,
         pytest.approx(np.polyfit(calls["x"], calls["y"], 1)[0]),
     )
+
+
+@pytest.mark.parametrize("form", ["--make-bed", "--make-pgen", "--export bgen-1.2"])
+def test_the_sexes_beside_the_genotypes_are_used(tmp_path, form):
+    lines = [line(9_000_000, "A", "C", "GT", "1/1", "0/1", "0/0", contig="X")]
+    (tmp_path / "a.psam").write_text("#IID\tSEX\ns0\t1\ns1\t2\ns2\tNA\n")
+    given = "--vcf", write_vcf(tmp_path / "a.vcf", lines), "--psam", tmp_path / "a.psam"
+    plink(tmp_path, *given, *form.split())
+    cohort = Cohort.from_vcf(tmp_path / "plink.*[dn]", tmp_path / "store")
+    assert cohort.variant_qc().variants()["AN"].tolist() == [5]
+    assert with_columns(cohort, sex="F").samples().columns.tolist() == ["sample", "sex"]
 
 
 def test_plinks_23_is_x(tmp_path):

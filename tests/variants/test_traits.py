@@ -1,3 +1,4 @@
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -62,6 +63,18 @@ def test_plink_coding_must_be_declared(annotated, unknown):
         12,
         "linear",
     ]
+
+
+@pytest.mark.parametrize(
+    ("mark", "first"), [(-9, [-9, -1.3]), (-9, [-9, -9, -9, -9, -20.5]), (-999, [-999, -50])]
+)
+def test_a_mark_among_negative_measurements_must_be_declared(annotated, mark, first):
+    values = [*first, *np.arange(len(first), 12) ** 1.5]
+    cohort = annotated(y=values, ill=CASES)
+    for trait, covariates in (("y", []), ("ill", ["y"])):
+        with pytest.raises(GenomillError, match=f"{mark}.* missing"):
+            cohort.association(trait, covariates)
+        assert cohort.association(trait, covariates, missing=mark)["n"][0] == 12 - first.count(mark)
 
 
 def test_a_lone_minus_nine_among_measurements_must_be_declared(annotated):
@@ -159,7 +172,7 @@ def test_minus_nine_in_a_covariate_is_not_taken_for_a_number(annotated):
         cohort.association("y", "age")
     for declared in ({"coding": "plink"}, {"missing": -9}):
         pd.testing.assert_frame_equal(cohort.association("y", "age", **declared), expected)
-    assert annotated(y=CASES, x=[-9, -1, *AGES[2:]]).association("y", "x")["n"][0] == 12
+    assert annotated(y=CASES, x=[-9, -7, *AGES[2:]]).association("y", "x")["n"][0] == 12
 
 
 def test_the_model_says_which_covariates_are_categories(annotated):
@@ -197,3 +210,19 @@ def test_positions_with_marks_between_the_thousands(tmp_path, mark):
         "chr\tpos\tgene\n1\t1_000\ta\n1\t1_234_567\tb\n".replace("_", mark)
     )
     assert cohort.annotate_variants(tmp_path / "t.tsv").variants()["gene"].tolist() == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.psam", '"FID" "IID" "SEX" "PHENO2"\n"f" "s0" 0 -9\n"f" "s1" 2 1.5\n'),
+        ("a.psam", "#IID\tSEX\ttown\tPHENO2\ns0\t\tNew York\t\ns1\t2\tNONE\t1.5\n"),
+        ("a.fam", "f s0 0 0 0 7 -9\nf s1 0 0 2 8 1.5\n"),
+        ("a.sample", "ID_1 ID_2 missing SEX PHENO2\n0 0 0 D P\nf s0 0 0 NA\nf s1 0 2 1.5\n"),
+    ],
+)
+def test_lists_of_samples_as_other_programs_write_them(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    cohort = cohort_from_counts(tmp_path, [[0, 1]]).annotate_samples(tmp_path / name)
+    found = cohort.samples()[["SEX", "PHENO2"]].to_numpy()
+    np.testing.assert_equal(found, [[np.nan, np.nan], [2, 1.5]])

@@ -32,7 +32,7 @@ from genomill.variants.statistics.genes import run_gene_tests
 from genomill.variants.statistics.kinship import kinship, refuse_too_many_pairs
 from genomill.variants.statistics.mixed import fit_mixed
 from genomill.variants.statistics.pruning import prune
-from genomill.variants.statistics.relatives import Relatives, Screen, choose_screen
+from genomill.variants.statistics.relatives import PairScreen, Relatives, choose_screen
 from genomill.variants.statistics.traits import build_model, read_trait
 from genomill.variants.storage.chromosomes import find_chromosomes
 from genomill.variants.storage.dataset import Dataset
@@ -80,7 +80,8 @@ class Cohort:
         if not files:
             raise GenomillError("name at least one file of genotypes")
         stored = import_files(files, Path(store).expanduser().absolute(), workspace.threads)
-        return cls(join_files(stored, _checked(**options), workspace))
+        dataset = join_files(stored, _checked(**options), workspace)
+        return cls(annotations.with_listed_sexes(dataset, stored))
 
     @classmethod
     def open(
@@ -273,7 +274,7 @@ class Cohort:
         )
 
     @cached_property
-    def _screen(self) -> Screen:
+    def _screen(self) -> PairScreen:
         def measured(dataset: Dataset) -> Dataset:
             has_qc = any("p_value_hwe" in layer.schema.names for layer in dataset.layers)
             return dataset if has_qc else Cohort(dataset).variant_qc()._dataset

@@ -155,7 +155,7 @@ def _screening_jobs(sizes: _Sizes, tiles: int, tile_mb: float) -> Iterable[Job]:
     """Each reads all the calls, so the pairs are shared out only if they take longer than that."""
     n, m = sizes.dataset.n_samples, min(sizes.dataset.n_variants, relatives.SCREEN_VARIANTS)
     reading, comparing = sizes.passing(2) + m * n * 10e-9, m * n * n / 600e9
-    count = min(sizes.context.job_count(comparing), tiles, int(comparing / max(reading, 1)))
+    count = min(sizes.context.job_count(comparing), tiles, int(comparing / max(reading, 1e-3)))
     mem_mb = n * m * 1e-6 + tile_mb
     if count > 1:
         job = sizes.one("screen_pairs", reading + comparing / count, mem_mb)
@@ -217,7 +217,8 @@ def plan_tests(
             passes.setdefault(trait if trait.is_binary or trait.is_mixed else design, []).append(
                 name
             )
-    jobs = list(_result_jobs(sizes, settings))
+    is_exact = found.is_clonal and any(trait.is_mixed for trait in planned.values())
+    jobs = list(_result_jobs(sizes, settings, is_exact))
     for names in passes.values():
         if planned[names[0]].is_mixed:
             jobs += _mixed_jobs(sizes, names[0], read[names[0]], found)
@@ -268,12 +269,13 @@ def _test_jobs(sizes: _Sizes, names: list[str], trait: Trait, settings: TraitSet
     return sizes.shared("test_variants", seconds, thread_mb, len(sizes.dataset.views), names)
 
 
-def _result_jobs(sizes: _Sizes, settings: VariantSettings) -> Iterable[Job]:
+def _result_jobs(sizes: _Sizes, settings: VariantSettings, is_exact: bool) -> Iterable[Job]:
     m, threads = sizes.dataset.n_variants, sizes.context.job_threads
     # Clumping holds two bits a call of the hits along a contig: about a hundredth of all variants.
     yield sizes.one("report_trait", sizes.passing(1), sizes.dataset.n_samples * m * 5e-9)
     gene_mb = 40e-6 * min(sizes.dataset.n_samples * m, MAX_GENE_CELLS)
-    yield sizes.one("test_genes", sizes.passing(30), threads * gene_mb)
+    gene_ns = 30 + is_exact * sizes.dataset.n_samples / 10  # each gene reads the whole factor
+    yield sizes.one("test_genes", sizes.passing(gene_ns), threads * gene_mb)
     reads_genotypes = any(mentioned(text, ["genotypes"]) for text in settings.queries.values())
     yield sizes.one("run_query", sizes.passing(50 * reads_genotypes), 2 * MEMORY_MB * (m > 1e5))
     yield sizes.one(

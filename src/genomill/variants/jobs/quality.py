@@ -27,6 +27,7 @@ from genomill.variants.query.annotations import (
     annotate_samples,
     annotate_variants,
     read_annotations,
+    with_listed_sexes,
 )
 from genomill.variants.statistics import association, qc, relatives, sex
 from genomill.variants.storage.dataset import Dataset
@@ -66,6 +67,7 @@ def filter_samples(
             dataset, rows, [*dataset.samples.column_names, *relatives.COLUMNS]
         )
         matches.append(match)
+    dataset = with_listed_sexes(dataset, common.imported)
     for path in settings.variant_annotations:
         taken = [
             *dataset.variant_schema.names,

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from genomill.errors import GenomillError, counted, some_of
 from genomill.io.tables import UserTable, column_key, is_missing, read_table, read_text
 from genomill.variants.query.sql import StreamedTable, database
+from genomill.variants.readers.listing import companions
 from genomill.variants.storage.dataset import Dataset, nullable
 from genomill.variants.storage.site_table import SCHEMA
 from genomill.variants.storage.views import ROW
@@ -23,7 +24,9 @@ _NUMERAL = re.compile(r"[+-]?[.,]?\d[\d.,]*([eE][+-]?\d+)?")
 _FLOAT_POSITION = re.compile(r"\d+\.0|\d(\.\d+)?e\+\d\d")  # pandas' 100000.0 and R's 1e+05
 _GROUPED_POSITION = re.compile(r"\d{1,3}([.,'\s])\d{3}(\1\d{3})*")
 _SAMPLE_KEYS = ("sample", "samples", "sampleid", "sample_id", "sample_name", "iid", "id")
-_FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENO1"]
+_FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX"]
+_LISTS_OF_SAMPLES, _OXFORD_COLUMNS = (".fam", ".psam", ".sample"), {"ID_1": "FID", "ID_2": "IID"}
+_SEX_CODES = {"1": "1", "M": "1", "MALE": "1", "2": "2", "F": "2", "FEMALE": "2"}
 _VARIANT_KEYS = {
     "contig": ("contig", "chrom", "chr", "chromosome"),
     "position": ("position", "pos", "bp"),
@@ -132,24 +135,57 @@ def read_own_table(path: Path) -> pa.Table:
 
 
 def _read_table(path: Path) -> UserTable:
-    """PLINK's lists of samples may lack a header, and have marks of their own for 'not known'."""
-    if path.suffix.lower() not in (".fam", ".psam"):
+    """The lists of samples of PLINK and BGEN may lack a header, and have marks for 'not known'."""
+    if (suffix := path.suffix.lower()) not in _LISTS_OF_SAMPLES:
         return read_table(path)
-    lines = [(n, line.split()) for n, line in enumerate(read_text(path).splitlines(), 1)]
-    lines = [(number, cells) for number, cells in lines if cells and cells[0][:2] != "##"]
-    header = lines.pop(0)[1] if lines and lines[0][1][0].startswith("#") else _FAM_COLUMNS
-    for number, cells in lines:
+    lines = [(n, line) for n, line in enumerate(read_text(path).splitlines(), 1) if line.strip()]
+    lines = [(number, line) for number, line in lines if not line.lstrip().startswith("##")]
+    first = _split(lines[0][1], 0) if lines else [""]
+    if suffix == ".sample":  # whose second line has the columns' types
+        header, lines = [_OXFORD_COLUMNS.get(name.upper(), name) for name in first], lines[2:]
+    elif first[0].startswith("#") or first[0].upper() in ("FID", "IID"):
+        header, lines = [name.lstrip("#") for name in first], lines[1:]
+    else:  # GEMMA's .fam has several traits
+        header = [*_FAM_COLUMNS, *(f"PHENO{n}" for n in range(1, len(first) - 4))]
+    rows = [_split(line, len(header)) for _, line in lines]
+    for (number, _), cells in zip(lines, rows, strict=True):
         if len(cells) != len(header):
             raise GenomillError(f"{path}, line {number}: {len(cells)} cells, not {len(header)}")
-    table = UserTable(
-        path, [name.lstrip("#") for name in header], [c for _, c in lines], [n for n, _ in lines]
-    )
-    for place, name in enumerate(table.header):
-        is_coded = set(table.texts(place)) <= {"-9", "0", "1", "2", "NA"}
-        unknown = ("-9", "0") if is_coded or name in ("PAT", "MAT") else ("-9",)
-        for row in table.rows if name not in ("FID", "IID") else ():
+    table = UserTable(path, header, rows, [number for number, _ in lines])
+    for place, name in enumerate(map(str.upper, header)):
+        is_coded = suffix != ".sample" and set(table.texts(place)) <= {"-9", "0", "1", "2", "NA"}
+        unknown = ("-9", "NONE", *["0"] * (is_coded or name in ("PAT", "MAT", "SEX")))
+        for row in rows if name not in ("FID", "IID") else ():
             row[place] = "NA" if row[place] in unknown else row[place]
     return table
+
+
+def _split(line: str, width: int) -> list[str]:
+    """At tabs if that gives `width` cells, which may then be empty or hold blanks."""
+    cells = line.split("\t")
+    return [cell.strip(' "') for cell in (cells if len(cells) == width else line.split())]
+
+
+def with_listed_sexes(dataset: Dataset, paths: Iterable[str]) -> Dataset:
+    """Add SEX from the lists of samples beside these files, if it matters and no column has it."""
+    if not dataset.chromosomes.sex_linked or "sex" in map(column_key, dataset.samples.column_names):
+        return dataset
+    names = dataset.samples["sample"]
+    sexes = pa.nulls(len(names), pa.string())
+    listings = [Path(name) for path in paths for name in companions(path)[-1:]]
+    # Each chromosome's file usually has the same list.
+    for listing in {one.read_bytes(): one for one in listings}.values():
+        table = _read_table(listing)
+        if (place := table.find("sex")) is not None:
+            keys = _sample_key(table.header, table.texts, set(dataset.sample_names), str(listing))[
+                1
+            ]
+            codes = [_SEX_CODES.get(text.upper()) for text in table.texts(place)]
+            own = pa.array(codes, pa.string()).take(pc.index_in(names, pa.array(keys, pa.string())))
+            sexes = pc.coalesce(sexes, own)
+    if sexes.null_count == len(names):
+        return dataset
+    return dataset.with_sample_columns(pa.table({"SEX": sexes.cast(pa.int64())}))
 
 
 def _typed_columns(table: UserTable, left_out: Sequence[int]) -> tuple[pa.Table, dict[str, str]]:

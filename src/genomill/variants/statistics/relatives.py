@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -20,8 +21,9 @@ from genomill.variants.storage.reuse import load_arrays, save_arrays
 COLUMNS = ("n_relatives", "max_kinship")
 SCREEN_VARIANTS = 6000
 _SECOND_DEGREE, _SAME_PERSON = 2**-3.5, 2**-1.5
-# Between strangers, KING's estimate has a standard deviation of 0.43 / sqrt(expected hets).
-_NOISE, _DEVIATIONS = 0.43, 6.5
+# Between strangers, KING's estimate has the upper tail of a normal law whose standard deviation is
+# 0.52 / sqrt(expected hets).
+_NOISE, _LEAST_DEVIATIONS, _CHANCE_PAIRS = 0.52, 5.375, 0.05
 _LEAST_MAF, _LEAST_SCREEN_MAF, _LEAST_CALL_RATE = 0.01, 0.05, 0.9
 _SCREEN_R2, _SCREEN_WINDOW = 0.2, 500_000
 _LEAST_MARKERS, LEAST_MIXED_SAMPLES = 100, 20  # for a mixed model to be the default
@@ -152,7 +154,7 @@ class Relatives:
 
 
 @dataclass(frozen=True)
-class Screen:
+class PairScreen:
     """What the variants alone tell of a cohort, and those of them by which pairs are compared."""
 
     source: Dataset  # which has the markers
@@ -169,7 +171,8 @@ class Screen:
         except TooManyPairsError:
             return replace(self.found, kind="one family")
         both_called = pairs["n_variants"] / self.variants.n_variants
-        pairs = pairs[pairs["kinship"] >= _least_kinship(both_called * self.expected_hets)]
+        bounds = _least_kinship(both_called * self.expected_hets, self.source.n_samples)
+        pairs = pairs[pairs["kinship"] >= bounds]
         places = np.array([pairs["first"], pairs["second"]], int)
         return replace(self.found, pairs=places, kinship=pairs["kinship"])
 
@@ -187,7 +190,7 @@ def gathered(shares: Iterable[Relatives]) -> Relatives:
     return replace(found[0], pairs=pairs[:, order], kinship=values[order])
 
 
-def choose_screen(dataset: Dataset, unfiltered: Callable[[], Dataset] | None) -> Screen:
+def choose_screen(dataset: Dataset, unfiltered: Callable[[], Dataset] | None) -> PairScreen:
     """Both have variant QC. Samples stay related though a filter keeps only rare variants, or one
     region, so the variants from before it may have to serve."""
     own = _screen(dataset)
@@ -197,7 +200,7 @@ def choose_screen(dataset: Dataset, unfiltered: Callable[[], Dataset] | None) ->
     return own
 
 
-def _screen(dataset: Dataset) -> Screen:
+def _screen(dataset: Dataset) -> PairScreen:
     usable, names = dataset.usable().autosomal(), ["MAF", "call_rate", "n_het", "n_called", "AN"]
     parts = [
         np.array([t[name].to_numpy() for name in names], float)
@@ -215,23 +218,24 @@ def _screen(dataset: Dataset) -> Screen:
     )
     expected = 2 * maf * (1 - maf)
     if alleles[common].sum() < 1.5 * called[common].sum():
-        return Screen(dataset, replace(found, kind="haploid"))
+        return PairScreen(dataset, replace(found, kind="haploid"))
     if hets[common].sum() < _MOST_INBRED_HETS * (expected * called)[common].sum():
-        return Screen(dataset, replace(found, kind="inbred"))
+        return PairScreen(dataset, replace(found, kind="inbred"))
     rows = _thinned(usable.rows[common & (maf >= _LEAST_SCREEN_MAF)], SCREEN_VARIANTS)
     screen = prune(usable.keep_variants(rows), _SCREEN_R2, _SCREEN_WINDOW)
     expected_hets = expected[np.searchsorted(usable.rows, screen.rows)].sum()
-    least = float(_least_kinship(expected_hets))
+    least = float(_least_kinship(expected_hets, dataset.n_samples))
     if least > _SAME_PERSON:
-        return Screen(dataset, found)
+        return PairScreen(dataset, found)
     found = replace(found, kind="outbred", least_kinship=least)
-    return Screen(dataset, found, screen, expected_hets)
+    return PairScreen(dataset, found, screen, expected_hets)
 
 
-def _least_kinship(expected_hets: Array) -> Array:
+def _least_kinship(expected_hets: Array, n_samples: int) -> Array:
     """That strangers do not reach by chance."""
+    deviations = -NormalDist().inv_cdf(2 * _CHANCE_PAIRS / max(n_samples, 1) ** 2)
     noise = _NOISE / np.sqrt(np.maximum(expected_hets, 1))
-    return np.asarray(np.maximum(_SECOND_DEGREE, _DEVIATIONS * noise))
+    return np.asarray(np.maximum(_SECOND_DEGREE, max(deviations, _LEAST_DEVIATIONS) * noise))
 
 
 def most_markers(n_samples: int) -> int:

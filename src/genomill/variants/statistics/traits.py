@@ -2,7 +2,8 @@
 
 import difflib
 import unicodedata
-from collections.abc import Sequence, Set
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -36,6 +37,7 @@ _SPELLINGS: list[tuple[Any, Any]] = [  # control and case
     ("unaffected", "affected"),
 ]
 _PLINK_MISSING = -9
+_MARKS = (-9999, -999, -99, _PLINK_MISSING)
 _MOST_UNBALANCED_SHARE = 0.2  # of the smaller group
 
 Value = float | str | None
@@ -108,7 +110,7 @@ def read_trait(dataset: Dataset, name: str, settings: TraitSettings) -> Trait:
     if settings.coding == "plink":
         levels -= {_PLINK_MISSING, 0} if levels <= {_PLINK_MISSING, 0, 1, 2} else {_PLINK_MISSING}
     elif settings.coding == "auto":
-        _refuse_plink(levels, about)
+        _refuse_marks(values.values(), about)
     shown = some_of(sorted(map(cell, levels)))
     if len(levels) < 2:
         raise GenomillError(
@@ -144,7 +146,7 @@ def build_model(dataset: Dataset, name: str, trait: Trait, settings: TraitSettin
     for column in covariates.keys() & dataset.doubts.keys() - set(categorical):
         raise GenomillError(f"{about}: {dataset.doubts[column]}; mend it, or use `categorical`")
     for column, values in covariates.items():
-        covariates[column] = _without_plink_missing(column, values, settings, about)
+        covariates[column] = _without_marks(column, values, settings, about)
     for variant in settings.condition:
         covariates[variant] = _genotypes(dataset, variant, about)
     y = [trait.values.get(sample) for sample in dataset.sample_names]
@@ -246,32 +248,45 @@ def _value(given: Any) -> float | str:
         return unicodedata.normalize("NFKC", str(given)).strip().casefold().removesuffix(".")
 
 
-def _has_lone_minus_nine(levels: Set[Value]) -> bool:
-    others = levels - {_PLINK_MISSING, None}
-    return _PLINK_MISSING in levels and all(isinstance(v, float) and v >= 0 for v in others)
+def _likely_mark(values: Iterable[Value]) -> int | None:
+    """A number such as -9 that stands for 'not known': it lies far below the other values, or is
+    far commoner than any of them."""
+    counts = Counter(value for value in values if isinstance(value, float))
+    for mark in filter(counts.get, _MARKS):
+        count = counts.pop(mark)
+        if min(counts, default=0) > mark * 2 / 3 or count > 3 * max(counts.values()):
+            return mark
+    return None
 
 
-def _without_plink_missing(
+def _without_marks(
     column: str, values: list[Value], settings: TraitSettings, about: str
 ) -> list[Value]:
-    """A covariate's -9 follows what is declared for the trait's."""
-    if settings.coding == "plink" or _PLINK_MISSING in map(_value, settings.missing):
-        return [None if value == _PLINK_MISSING else value for value in values]
-    if settings.coding == "auto" and _has_lone_minus_nine(set(values)):
+    """A covariate's -9, or the like, follows what is declared for the trait's."""
+    marks = {mark for mark in _MARKS if mark in map(_value, settings.missing)}
+    marks |= {_PLINK_MISSING} if settings.coding == "plink" else set()
+    values = [None if value in marks else value for value in values]
+    if settings.coding == "auto" and (mark := _likely_mark(values)):
         raise GenomillError(
-            f"{about}: the covariate {column} has -9 and no other negative value, like PLINK's "
-            "mark for a missing one. Declare `missing: -9` (--missing=-9) if so; a covariate that "
-            "really is -9 can be shifted by a constant without changing the test"
+            f"{about}: the covariate {column} has {mark}, which looks like a mark for a missing "
+            f"value. Declare `missing: {mark}` (--missing={mark}) if so; a covariate that really "
+            f"is {mark} can be shifted by a constant without changing the test"
         )
     return values
 
 
-def _refuse_plink(levels: set[float | str], about: str) -> None:
+def _refuse_marks(values: Collection[float | str], about: str) -> None:
+    levels, mark = set(values), _likely_mark(values)
     others = levels - {_PLINK_MISSING}
     if others <= {0, 1, 2} and (_PLINK_MISSING in levels or {0, 2} <= levels):
         meaning = "1 is a control, 2 a case, and 0 and -9 are missing"
-    elif _has_lone_minus_nine(levels):
+    elif mark == _PLINK_MISSING:
         meaning = "-9 is missing"
+    elif mark:
+        raise GenomillError(
+            f"{about}: {mark} looks like a mark for a missing value. Declare `missing: {mark}` "
+            f"(--missing={mark}) if so, or `coding: quantitative` if it is a measurement"
+        )
     else:
         return
     raise GenomillError(
