@@ -71,6 +71,17 @@ def test_names_go_where_there_is_room_and_faults_are_noticed(tmp_path, open_repo
     assert [saved(one, "SVG")[0] for one in (first, second)] == ["test_plot.svg", "test_plot_2.svg"]
 
 
+def test_names_avoid_links_and_printed_tables_repeat_their_titles(tmp_path, open_report):
+    points = {"x": [0, 1], "y": [0, 0], "text": ["a", "b"], "mode": "markers"}
+    link = {"x": [0, 1], "y": [0, 0], "mode": "lines"}
+    network = Figure("Network", [link, points], {"xaxis": {"range": [-1, 2]}}, names=True)
+    page = open_report(page_of(tmp_path, network, Table(("n",), [(1,)])))
+    sides = page.locator(".plot").evaluate("plot => plot.data.at(-1).textposition")
+    assert sides == ["middle left", "middle right"]
+    page.emulate_media(media="print")  # Chromium repeats no header that has a button's box
+    assert page.locator("th button").evaluate("button => button.getClientRects().length") == 0
+
+
 def test_tables_align_numbers_and_lose_no_small_one(tmp_path, open_report):
     cells = [("a", 53.6, 0.25, 1500.2, None), ("b", 60.314, 3e-9, 1.4, ""), ("c", 7, None, 0, None)]
     more = [(0.08, 100.912), (0.0, 99.123), (0.5, 99.111)]
@@ -148,8 +159,8 @@ def test_pairs_are_found_in_any_chunk(tmp_path, open_report, monkeypatch):
         ("g0", "g3", "g0 and g3: not compared"),
         ("G6999", "g1", '11 genomes have "G6999" in the name'),
         ("<i>", "", 'No genome has "<i>" in the name'),
-        ("g1", "", "g1 is in 10 of the listed pairs"),
-        ("", "g69991", "g69991 is in 3 of the listed pairs"),
+        ("g1", "", "g1 has 10 relatives"),
+        ("", "g69991", "g69991 has 3 relatives"),
     ]:
         first.fill(one)
         second.fill(other)

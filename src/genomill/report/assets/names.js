@@ -1,9 +1,10 @@
 
 const NAME_FONT = { size: 10, family: "Arial, Helvetica, sans-serif" };
 const MOST_NAMES = 60;
-const CELL = 3; // pixels; the plot is a grid of these, each free or taken
+const CELL = 3; // pixels; the plot is a grid of these
 const POINT_RADIUS = 5;
 const HEAP = 12;
+const [FREE, CROSSED, TAKEN] = [0, 1, 2]; // a cell that a line crosses is used only if need be
 
 // The names that fit beside their points without covering a point or each other, as a trace's
 // values. Zooming in makes room for more.
@@ -18,11 +19,21 @@ function namesThatFit(plot) {
       }
     }
   };
-  const take = (box) => [...cellsOf(box)].forEach((cell) => (taken[cell] = 1));
-  const isFree = (box) => {
-    for (const cell of cellsOf(box)) if (taken[cell] !== 0) return false;
+  const take = (box) => [...cellsOf(box)].forEach((cell) => (taken[cell] = TAKEN));
+  const isAtMost = (state, box) => {
+    for (const cell of cellsOf(box)) if (!(taken[cell] <= state)) return false;
     return true;
   };
+  for (const { x, y } of plot.data.filter((trace) => trace.mode === "lines")) {
+    for (let n = 1; n < x.length; n++) {
+      if (x[n - 1] === null || x[n] === null) continue;
+      const [left, top, right, bottom] = [xaxis.d2p(x[n - 1]), yaxis.d2p(y[n - 1]), xaxis.d2p(x[n]), yaxis.d2p(y[n])];
+      const step = Math.max(CELL / Math.hypot(right - left, bottom - top), 1e-3);
+      for (let part = 0; part <= 1; part += step) {
+        for (const cell of cellsOf([left + part * (right - left), top + part * (bottom - top), 1, 1])) taken[cell] = CROSSED;
+      }
+    }
+  }
   const points = plot.data
     .filter((trace) => trace.mode === "markers" && trace.text && trace.visible !== "legendonly")
     .flatMap(({ x, y, text }) => text.map((name, n) => ({ name, x: x[n], y: y[n], left: xaxis.d2p(x[n]), top: yaxis.d2p(y[n]) })))
@@ -49,7 +60,8 @@ function namesThatFit(plot) {
       "top center": [left - width / 2, top - gap - height, width, height],
       "bottom center": [left - width / 2, top + gap, width, height],
     };
-    const textposition = Object.keys(boxes).find((side) => isFree(boxes[side]));
+    const sideThatIs = (state) => Object.keys(boxes).find((side) => isAtMost(state, boxes[side]));
+    const textposition = sideThatIs(FREE) ?? sideThatIs(CROSSED);
     if (!textposition) continue;
     take(boxes[textposition]);
     for (const [key, value] of Object.entries({ x, y, text: name, textposition })) named[key].push(value);

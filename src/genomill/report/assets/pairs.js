@@ -69,7 +69,10 @@ function showPairs(element) {
       else genome = asReference(genome);
     }
     const pairs = await pairsOf(chunks, genome, other);
-    if (other === undefined) return [`${names[genome]} is in ${withCommas(pairs.length)} of the listed pairs.`, pairs];
+    if (other === undefined) {
+      const relatives = `${withCommas(pairs.length)} relative${pairs.length === 1 ? "" : "s"}`;
+      return [`${names[genome]} has ${relatives}. Any other genome that it was compared with is ${absent}.`, pairs];
+    }
     const both = `${names[genome]} and ${names[other]}`;
     if (pairs.length) return [`${both}: ${pairs[0][1].toFixed(2)}% ANI.`, pairs];
     const areCompared = queries === names.length || genome < queries !== other < queries;
