@@ -30,6 +30,7 @@ def test_a_command_explains_its_options_in_short_groups(command):
     assert [one.name for one in options if (one.help or "[").startswith("[")] == []
     text = command.get_help(click.Context(command))
     assert [one.name for one in options if one.opts[-1] not in text] == []
+    assert not re.search(r"x[<>]=|RANGE|\w\.\.\.\n(?=  \w+  )", text)  # click's own shorthand
     for group in re.split(r"(?m)^\S.*:$", text):
         assert len(re.findall(r"(?m)^  -", group)) <= MOST_OPTIONS_UNDER_A_HEADING, group
 

@@ -1,5 +1,6 @@
 """Headings between the options of a command's --help."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -7,6 +8,8 @@ import click
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+# click ends an option's help with its range, such as [x>=1]. An error tells it soon enough.
+_RANGE = re.compile(r"\s*\[\S*x[<>]=\d+\]|; x>=\d+")
 _HEADING_ABOVE: dict[click.Parameter, str] = {}
 
 
@@ -28,7 +31,7 @@ class WithHeadings(click.Command):
         for parameter in self.get_params(ctx):
             title = _HEADING_ABOVE.get(parameter, title)
             if isinstance(parameter, click.Option) and (row := parameter.get_help_record(ctx)):
-                groups.setdefault(title, []).append(row)
+                groups.setdefault(title, []).append((row[0], _RANGE.sub("", row[1])))
         for title, rows in groups.items():
             with formatter.section(title):
                 formatter.write_dl(rows)

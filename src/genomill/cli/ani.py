@@ -30,7 +30,7 @@ from genomill.cli._oneline import given, run_sections, take_common, workflow_opt
 @click.option(
     "--align",
     type=click.Choice(["all", "never"]),
-    help="never gives quick estimates in place of alignments.  [default: all]",
+    help="With `never`, pairs get quick estimates in place of alignments.  [default: all]",
 )
 @click.option("--all-pairs", is_flag=True, help="Write the tables and report even for two files.")
 @workflow_options

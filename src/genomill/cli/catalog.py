@@ -39,7 +39,7 @@ def runs(output: Path | None) -> None:
 @click.argument("run", required=False)
 @_output
 def clusters(run: str | None, output: Path | None) -> None:
-    """The clusters of a dereplication RUN, by name or number; by default the latest."""
+    """The clusters of a dereplication. RUN is its name or number; by default the latest."""
     _show(output, lambda exports, connection: exports.clusters(connection, run))
 
 
@@ -47,7 +47,7 @@ def clusters(run: str | None, output: Path | None) -> None:
 @click.argument("run", type=int, required=False)
 @_output
 def samples(run: int | None, output: Path | None) -> None:
-    """Samples and their metrics, of one RUN or of the latest of each kind."""
+    """Samples and their metrics. RUN is a run's number; by default each pipeline's latest."""
     _show(output, lambda exports, connection: exports.samples(connection, run))
 
 

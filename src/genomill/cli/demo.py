@@ -10,7 +10,10 @@ _FIRST_LINE = "# Written by `genomill demo`, which replaces it.\n"
 @click.command("demo", short_help="Run every pipeline on generated example data.")
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default="demo")
 def command(folder: Path) -> None:
-    """Generate example data in FOLDER, and run every pipeline that needs no server on it."""
+    """Generate example data, and run every pipeline but the Kafka repository on it.
+
+    The data and the results go into FOLDER, by default demo. Open its results/index.html.
+    """
     import os
     from importlib import import_module
     from importlib.util import find_spec

@@ -2,10 +2,11 @@ from pathlib import Path
 
 import click
 
+from genomill.cli._headings import WithHeadings
 from genomill.cli._oneread import EVENT_TABLES, check_output, one_read, put_table
 
 
-@click.command("events", short_help="Write one nanopore read's event table.")
+@click.command("events", cls=WithHeadings, short_help="Write one nanopore read's event table.")
 @one_read
 @click.option(
     "--type",

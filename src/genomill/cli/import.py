@@ -3,10 +3,13 @@ from pathlib import Path
 
 import click
 
+from genomill.cli._headings import WithHeadings
 from genomill.errors import counted
 
 
-@click.command("import", short_help="Pack single-read FAST5 files, or sort them by run.")
+@click.command(
+    "import", cls=WithHeadings, short_help="Pack single-read FAST5 files, or sort them by run."
+)
 @click.argument("paths", nargs=-1, required=True)
 @click.option(
     "-o",

@@ -6,10 +6,10 @@ import click
     short_help="Run the pipelines that ./config.yaml turns on.",
     context_settings={"ignore_unknown_options": True},
 )
-@click.argument("options", nargs=-1, type=click.UNPROCESSED)
+@click.argument("options", nargs=-1, type=click.UNPROCESSED, metavar="[SNAKEMAKE_OPTIONS]...")
 @click.option("-v", "--verbose", is_flag=True, help="Show Snakemake's own messages.")
 def command(options: tuple[str, ...], verbose: bool) -> None:
-    """Run ./config.yaml. OPTIONS are Snakemake's, such as:
+    """Run the pipelines in ./config.yaml. It takes all of Snakemake's options, such as:
 
     \b
       --cores N           on this machine (by default, all cores)

@@ -3,12 +3,13 @@ from typing import Any
 
 import click
 
+from genomill.cli._headings import WithHeadings
 from genomill.errors import GenomillError, SettingsError
 
 _SITE_KEYS = ("store", "jobs", "cluster", "stream")
 
 
-@click.command("serve", short_help="Start and follow runs in a web browser.")
+@click.command("serve", cls=WithHeadings, short_help="Start and follow runs in a web browser.")
 @click.argument("folders", nargs=-1, type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option(
     "--runs",

@@ -2,10 +2,11 @@ from pathlib import Path
 
 import click
 
+from genomill.cli._headings import WithHeadings
 from genomill.cli._oneread import EVENT_TABLES, check_output, one_read, put_table
 
 
-@click.command("signal", short_help="Plot one nanopore read's signal in pA.")
+@click.command("signal", cls=WithHeadings, short_help="Plot one nanopore read's signal in pA.")
 @one_read
 @click.option("--events", type=EVENT_TABLES, help="Draw these events' means, not the samples.")
 @click.option(

@@ -71,7 +71,10 @@ def free(given: Path | None, dry_run: bool) -> None:
 @_store
 @click.argument("results", type=click.Path(path_type=Path))
 def forget(given: Path | None, results: Path) -> None:
-    """Let `free` remove what a project needed. RESULTS is where its results folder was."""
+    """Forget a deleted project, so that `free` removes its part.
+
+    RESULTS is where its results folder was.
+    """
     from genomill.store.usage import all_usages
 
     store = _located(given)

@@ -99,9 +99,9 @@ def load(
 @_replace
 @_connected
 def submit(settings: "StreamSettings", paths: Sequence[str], replace: bool) -> None:
-    """Queue FASTA files for the loaders.
+    """Queue FASTA files, to be loaded later.
 
-    `genomill stream agent load` loads them, whatever their length.
+    `genomill stream agent load` then loads them, however short or long the genomes are.
     """
     from genomill.stream.repository import instructions, ownership
     from genomill.stream.repository.access import open_repository
@@ -128,11 +128,15 @@ def withdraw(settings: "StreamSettings", names: Sequence[str]) -> None:
     click.echo(f"Withdrew {counted(len(set(names)), 'genome')}.", err=True)
 
 
-@command.command()
+@command.command(cls=WithHeadings)
 @click.argument("name")
 @click.option("--follow", is_flag=True, help="Keep the results current until interrupted.")
 @click.option(
-    "--threads", type=click.IntRange(1), default=1, help="Threads for load and ani.  [default: 1]"
+    "--threads",
+    type=click.IntRange(1),
+    metavar="N",
+    default=1,
+    help="Threads for load and ani.  [default: 1]",
 )
 @_connected
 def agent(settings: "StreamSettings", name: str, follow: bool, threads: int) -> None:
