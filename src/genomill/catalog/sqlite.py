@@ -41,7 +41,7 @@ def own_lock(database: Path, most_seconds: float) -> Iterator[None]:
             lock.release()
         if time.monotonic() > deadline:
             raise GenomillError(f"the catalogue {database}: {others[0]} is still using it")
-        time.sleep(random.uniform(0.05, 0.5))  # or two that met would meet again
+        time.sleep(random.uniform(0.05, 0.5))  # at random, or two would collide again
 
 
 def cure_for(error: BaseException | None, database: str) -> str:

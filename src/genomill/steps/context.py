@@ -13,7 +13,7 @@ from genomill.config.settings import Settings
 from genomill.steps.plans import Job, PlannedJob
 
 _LOCAL_JOB_THREADS = 8  # beyond this, the Python between the kernels becomes the limit
-# A job must be worth its start: a second here, a stay in the queue on a cluster.
+# The least work for a job. Starting one takes a second here, and a wait in the queue on a cluster.
 _LEAST_LOCAL_SECONDS, _LEAST_CLUSTER_SECONDS = 5, 20
 _JOB_START_SECONDS = 1  # Python, numba and the cached kernels
 # Stages that need less time and memory than this run on the login node.
@@ -29,7 +29,7 @@ class Context:
     dry_run: bool = False
     one_line: bool = False  # the settings are a command's options, not a project's config.yaml
     deployed: bool = False  # jobs must run in a container or a conda environment
-    # What a checkpoint has read, by its plan, for a later step that would read it again.
+    # Data that a checkpoint has loaded, kept under its plan's path to spare a later step the load.
     handed_on: dict[Path, Any] = field(default_factory=dict)
 
     @property

@@ -32,7 +32,7 @@ class Job:
 @dataclass(frozen=True)
 class PlannedJob:
     rule: str
-    name: str | None  # of its files, if it has work of its own
+    name: str | None  # the NAME of NAME.json and NAME.done; None for a rule with one job
     cpu_seconds: float
     mem_mb: int
     threads: int

@@ -54,7 +54,7 @@ class _Needs:
 
 
 def verdicts(store: Path, usages: Iterable[Usage]) -> Iterator[Verdict]:
-    """What can be freed of each file; all not known to be unneeded stays. This only reads."""
+    """What can be freed of each file. In doubt, a file stays. Nothing is changed here."""
     needs = _Needs([usage for usage in usages if not usage.has_lapsed(store)])
     seen: set[PurePath] = set()  # arrays; two projects may have stored one at the same time
     for item in inventory(store):
@@ -106,7 +106,7 @@ def without_runs(store: Path, tell: Callable[[str], None]) -> Iterator[None]:
 def _hdf5_verdict(store: Path, item: Item, needs: _Needs, seen: set[PurePath]) -> Verdict:
     folder = PurePath(item.name).parent
     with read_hdf5(store / item.name, only_look=True) as file:
-        if "pairs" in file:  # alignments are small and dear, so one of use keeps its file
+        if "pairs" in file:  # costly to redo, so one needed alignment keeps its whole file
             pairs = file["pairs"].fields(["a", "b"])[:].tolist()
             is_superseded = any(
                 method.has_outdated(str(folder)) and method.folder(store).exists()

@@ -93,7 +93,7 @@ def _last_beat(file: Path) -> float:
 
 
 def _process_table() -> str:
-    """Who sees the same processes. Containers number their own, and users may be kept apart."""
+    """Equal for processes that see the same pids: the same user, container and boot."""
     parts = [str(os.getuid())]
     with suppress(OSError):
         parts.append(os.readlink("/proc/self/ns/pid"))

@@ -62,7 +62,7 @@ def inventory(store: Path) -> Iterator[Item]:
 
 
 def files_set_aside(store: Path) -> set[tuple[str, int]]:
-    """Their former names, each with its inode: a rebuilt file may be damaged once more."""
+    """The damaged files' former names, with inodes to tell a second damage from the first."""
     paths = (path for top in MADE_BY_JOBS for path in (store / top).rglob(f"*{DAMAGED_SUFFIX}"))
     return {(str(path.relative_to(store).with_suffix("")), path.lstat().st_ino) for path in paths}
 

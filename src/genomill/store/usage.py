@@ -30,7 +30,7 @@ class Usage:
     witnesses: list[str] = field(default_factory=list)  # some of its files, within `results`
     entries: dict[str, list[str]] = field(default_factory=dict)  # names, by folder of the store
     folders: list[str] = field(default_factory=list)  # of the store, needed whole
-    unfinished_since: float | None = None  # all that was stored after this may be its work
+    unfinished_since: float | None = None  # a time; what was stored later may be this task's
 
     @classmethod
     def read(cls, path: Path) -> Self:

@@ -29,7 +29,7 @@ def join_group(done: Path, threads: int) -> None:
 
 
 def member_jobs(whole: Job, most: int, context: Context) -> list[Job]:
-    """As many members as the work of `whole` is worth."""
+    """Split the job `whole` among as many members of the group as its work is worth."""
     slots = context.cluster_jobs or max(context.cores // whole.threads, 1)
     worthwhile = min(context.job_count(whole.cpu_seconds, whole.threads), slots)
     count = max(min(whole.work.settings.workers or worthwhile, most), 1)

@@ -73,7 +73,7 @@ class Checkpoints:
             if rule in last:  # no job may follow one of an --until rule, not even of the same rule
                 dag.untilrules.discard(last)
                 dag.untilfiles.add(file)
-                dag.targetfiles = dag.targetfiles | {file}  # Snakemake is going through the set
+                dag.targetfiles = dag.targetfiles | {file}  # a copy: Snakemake is iterating it
         return file
 
 

@@ -21,7 +21,7 @@ def prepare_container(image: str, paths: Iterable[str | Path]) -> None:
 
 
 def folders_to_bind(paths: Iterable[str | Path]) -> list[str]:
-    """A few that hold all these paths and the targets of their links, however many they are."""
+    """A few folders that hold all these paths and the targets of their links."""
     groups: dict[tuple[str, ...], set[str]] = {}
     for path in paths:
         for step in {os.path.realpath(path), *map(os.path.abspath, link_chain(str(path)))}:

@@ -1,7 +1,7 @@
 """Snakemake's executor for Grid Engine and Slurm. docs/reference/clusters.md says why it exists.
 
-A job leaves an empty file, its mark, when it ends, which costs the scheduler nothing to look for.
-The tracker finds those that could not.
+When a job ends it leaves an empty file, its mark, so the scheduler need not be asked. The tracker
+finds the jobs that died without leaving one.
 
 Snakemake imports this module whenever it starts. Keep it light.
 """

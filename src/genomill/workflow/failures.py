@@ -31,7 +31,7 @@ class _FailedJob(NamedTuple):
 
     @property
     def gist(self) -> tuple[str, str]:
-        """What jobs share that failed in the same way: all but job numbers and stored names."""
+        """The same for jobs that failed in the same way: it has no job numbers or checksums."""
         return self.rule, re.sub(r"\[job \d+\]|[0-9a-f]{32}", "", self.cause)
 
 
@@ -146,7 +146,7 @@ class Failures:
     def _is_shown(self, record: Any) -> bool:
         event, text = getattr(record, "event", None), str(record.msg)
         if interrupted.is_set() and "KeyboardInterrupt" in text:
-            return False  # Snakemake takes one within a rule's input function for its error
+            return False  # Snakemake reports a Ctrl-C in an input function as its error
         if text.startswith(_AT_THE_END):
             return not (self._step_messages or self._failed_jobs or interrupted.is_set())
         if event == LogEvent.JOB_ERROR:

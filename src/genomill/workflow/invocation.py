@@ -66,8 +66,8 @@ class Invocation:
     ) -> None:
         """Set aside what is about to be replaced.
 
-        These are the outputs of the jobs that Snakemake will run, the outputs of those that it will
-        not, and the inputs of the former.
+        The arguments are the outputs of the jobs that Snakemake will run, the outputs of the jobs
+        that it will not, and the inputs of those that it will.
         """
         replaced = {}
         for name, task in self.tasks.items():
@@ -90,7 +90,7 @@ class Invocation:
         inputs = (file for some in self._files_read.values() for file in some)
         spared = {result for _, result in results_among(inputs, files)}
         for name, names in replaced.items():
-            self._store_user.begin(name)  # else its use of the store would lapse with its files
+            self._store_user.begin(name)  # keeps its part of the store while its files are away
             set_aside(self._results, self.tasks[name], names, spared)
         if self._index.exists():
             write_index(self._index)
@@ -157,7 +157,7 @@ class Invocation:
                 write_index(self._index)
 
     def _check_store_if_damaged(self) -> None:
-        """A failed run has met one damaged file. Each further one would fail another run."""
+        """After a run has met a damaged file, find all others, so that no more runs fail."""
         if (mark := self.context.settings.work / STORE_DAMAGED).exists():
             from genomill.workflow.store_check import set_aside_damaged_files
 

@@ -30,7 +30,7 @@ from genomill.steps.progress import logging_to, note
 from genomill.workflow.cleanup import leave
 
 CAUSE_PREFIX = "Failed: "  # begins the cause, at the end of a failed step's log
-STORE_CHANGED = "store-changed"  # in the work folder: plans that name stored files are void
+STORE_CHANGED = "store-changed"  # a file in the work folder: plans must be made again
 STORE_DAMAGED = "store-damaged"  # there too: the next run looks for further damage first
 _REFUSED = b"Refused with status "  # begins the output of a job that has met a user's mistake
 

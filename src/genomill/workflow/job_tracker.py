@@ -67,7 +67,7 @@ class JobTracker:
         self._listed_at = time.monotonic()
         self._warned: set[str] = set()
         self._explained_at: dict[tuple[str, str], float] = {}
-        self.crash: Exception | None = None  # of a thread, which would otherwise hang the run
+        self.crash: Exception | None = None  # a thread's error; unseen, it would hang the run
 
     def job_name(self, label: str) -> str:
         return label + self._run_suffix
@@ -91,7 +91,7 @@ class JobTracker:
         self.stop()
         if self._has_started:
             with self._submitting:
-                # By number, as the queue may not be listed, and by name, as a receipt may be lost.
+                # By id, in case the queue cannot be listed; then by name, in case an id was lost.
                 if known := [job.job_id for job in self._open_jobs() if job.job_id]:
                     self._scheduler.remove(known)
                 with suppress(SchedulerError):
@@ -105,7 +105,7 @@ class JobTracker:
 
     def _submit_and_list(self) -> None:
         pause = max(self._patience.between_listings, _SHORTEST_PAUSE_SECONDS)
-        with suppress(SchedulerError):  # a submission will name the trouble
+        with suppress(SchedulerError):  # the first submission will report it
             self._review(self._scheduler.queue())
         while not self._has_stopped:
             due = time.monotonic() + pause
@@ -127,7 +127,7 @@ class JobTracker:
                 try:
                     job.job_id = self._scheduler.submit(job.submission)
                 except SchedulerBusyError as error:
-                    # Until the next listing, which shows whether the job was taken after all.
+                    # Submit no more until the queue shows whether this job was taken after all.
                     self._is_refused = True
                     self._warn_once(f"Cannot submit a job now, and will try again: {error}")
                 except SchedulerError as error:
@@ -169,7 +169,7 @@ class JobTracker:
 
     def _explain_long_wait(self, job: TrackedJob, listed: Listed) -> None:
         job.waiting_since = job.waiting_since or self._listed_at
-        # One job speaks for its like, since Grid Engine tries a whole scheduling run to answer.
+        # Ask once for each rule and cause: Grid Engine tries a whole scheduling run to answer.
         like = job.rule, listed.status.cause
         since = max(job.waiting_since, self._explained_at.get(like, 0))
         if self._listed_at - since >= self._patience.before_explaining_wait:

@@ -43,7 +43,7 @@ def set_aside(results: Path, task: Task, names: Collection[str], read: Container
     written, waiting = Written(results, task.name), Written(results / OUTDATED, task.name)
     written.note({*named_results(results, task)} - written.states.keys())
     edited = {name for name in waiting.states if waiting.is_touched(name)}
-    # One that the user has edited stays until its task has finished, and is not moved over.
+    # Never move a result over a file in `outdated` that the user has edited.
     moved = [
         name
         for name in names
@@ -61,7 +61,7 @@ def set_aside(results: Path, task: Task, names: Collection[str], read: Container
             else:
                 shutil.move(source, target)
                 remove_empty_folders(results, Path(name))
-    # Those that stay for another task are noted again once they have been replaced.
+    # A file that another task reads has stayed in place, so its record stays until it is replaced.
     written.remove(name for name in names if results / name not in read)
     written.save()
 

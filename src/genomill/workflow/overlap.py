@@ -36,7 +36,7 @@ def refuse_own_results(task: Task, files: Iterable[InputFile], results: Path) ->
 def results_among(
     files: Iterable[InputFile], results: Iterable[Path]
 ) -> Iterator[tuple[InputFile, Path]]:
-    """Each file that is one of these results, or a link that leads through one, with that one."""
+    """Pairs of an input file and the result that it is, or that its links lead through."""
     real_folder = cache(os.path.realpath)
 
     def place(path: str | Path) -> tuple[str, str]:
@@ -63,7 +63,7 @@ def link_chain(path: str) -> Iterator[str]:
 
 
 def _parts(value: Any, kind: type[Part]) -> Iterator[Part]:
-    """Those of this kind, anywhere within `value`."""
+    """The objects of type `kind`, anywhere within `value`."""
     if isinstance(value, kind):
         yield value
     elif isinstance(value, list | tuple):

@@ -58,7 +58,7 @@ class Project:
         return stamp_if_any
 
     def params(self, task: str) -> dict[str, InputFunction]:
-        """The same as `params`, so that Snakemake can tell the user why a rule runs again."""
+        """What the stamp stands for, as `params`, so that Snakemake can say why a rule reruns."""
 
         def param(value: "Callable[[Task], Any]") -> InputFunction:
             return lambda wildcards: (
@@ -84,7 +84,7 @@ class Project:
         return "|".join(patterns) or "(?!)"
 
     def outcome_of(self, wildcards: Any) -> str:
-        """That of the task which writes such a file."""
+        """The outcome.json of the task that writes `wildcards.file`."""
         found = (re.match(f"{task}(?=/)", wildcards.file) for task in self._other_results)
         task = max((match[0] for match in found if match), key=len)
         return str(self.work / task / "outcome.json")

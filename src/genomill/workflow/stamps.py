@@ -49,7 +49,7 @@ def read_stamp(results: Path, task: str) -> Stamp | None:
 
 
 def is_current(results: Path, summary: Summary) -> bool:
-    """It is not if its task has changed, and a run has since made only some other file."""
+    """Whether a summary matches its task's stamp. A run for one file renews only the stamp."""
     return (stamp := read_stamp(results, summary.task)) is not None and stamp.key == summary.key
 
 

@@ -53,7 +53,7 @@ def state_of(file: Path) -> State:
 
 
 def remove_empty_folders(top: Path, name: Path) -> None:
-    """Those that held `name`, below `top`."""
+    """Remove the folders that held the file `name`, up to `top`, if they are empty now."""
     for folder in name.parents[:-1]:
         try:
             (top / folder).rmdir()

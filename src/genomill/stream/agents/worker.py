@@ -20,7 +20,7 @@ class Order(NamedTuple):
 
 
 class AgentProgress(NamedTuple):
-    """How the results stand to the instructions. Each is by genome, in the order of the names."""
+    """Which instructions have results. Each field is by genome, in the order of the names."""
 
     done: dict[str, AgentResult]
     failed: dict[str, AgentResult]

@@ -1,4 +1,4 @@
-"""Several projects and commands may load one topic. None may cost another a genome."""
+"""Several projects and commands may load one topic. None may remove another's genome."""
 
 import os
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ class Rival(NamedTuple):
     """What the repository has under the name that `file` is to get."""
 
     file: InputFile
-    path: str  # whence it was loaded, if that is known
+    path: str  # where it was loaded from, if that is known
     digest: str | None  # None while it is only queued
 
 
