@@ -75,6 +75,23 @@ def test_many_references_are_looked_up_and_not_compared_with_each_other(
     assert {looked_up.ranked[rank].name.split("_")[0] for rank in met} == {"0", "1", "9"}
 
 
+def test_the_report_finds_the_same_neighbours_among_sifted_references(tmp_path):
+    rng = np.random.default_rng(4)
+    for number in range(8):
+        write_genome(tmp_path / f"old/{number}.fna", [genome := random_genome(rng, 100_000)])
+        if number < 3:
+            distance = (0.01, 0.08, 0.12)[number]
+            write_genome(tmp_path / f"new/n{number}.fna", [mutate(rng, genome, distance)])
+    section = SMALL | {"references": str(tmp_path / "old")}
+    result = dereplicated(tmp_path, [tmp_path / "new"], section, pack_size=4)
+    assert sorted(result.ranked.take(result.clustering.near_references).names) == ["0", "1", "2"]
+    genomes = load(tmp_path / "results/.work/dereplicate/main/indexes", packs.IndexFile)
+    sifted = neighbours.nearest_representatives(result, genomes)
+    assert sorted(result.ranked.take(sifted.nearest).names) == ["1", "2"]
+    result.clustering.near_references = None
+    np.testing.assert_equal(neighbours.nearest_representatives(result, genomes), sifted)
+
+
 def test_a_job_leaves_most_alignments_of_a_continuum_to_others(tmp_path, monkeypatch):
     paths = write_families(tmp_path, [24], length=100_000, divergence=(0.02, 0.035))
     alone = dereplicated(tmp_path / "alone", paths, SMALL)

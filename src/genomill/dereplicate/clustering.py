@@ -52,6 +52,7 @@ class Clustering:
     joined_in: Integers  # the round in which it ceased to be a representative; 0 if it is one
     rounds: list[Round] = field(default_factory=list)
     stop_reason: str = ""
+    near_references: Integers | None = None  # if they were sifted: no new genome is near any other
 
     @classmethod
     def apart(cls, size: int, threshold: float) -> Self:

@@ -14,10 +14,10 @@ from genomill.dereplicate.engine import Indexed, blobs_of
 from genomill.dereplicate.large_packs import sketches_of
 from genomill.dereplicate.packs import IndexFile
 from genomill.dereplicate.result import Dereplication
+from genomill.dereplicate.sifting import NEIGHBOURS_CONTAIN
 from genomill.kmers.relatives import RelativeIndex
 
 _MOST_SOUGHT, _BLOCK = 1000, 2000
-_LEAST_CONTAINED = 0.03  # of the smaller sketch; real genomes have that at about 85% ANI
 
 
 class Neighbours(NamedTuple):
@@ -35,15 +35,17 @@ def nearest_representatives(result: Dereplication, genomes: IndexFile) -> Neighb
         return None
     others = result.clustering.representatives
     sought = others[~result.ranked.is_reference[others]]
+    if (near := result.clustering.near_references) is not None:
+        others = np.append(near, sought)
     sought = sought[:: len(sought) // _MOST_SOUGHT + 1]
     sampled = len(sought)
     if len(others) > _BLOCK:
-        index = RelativeIndex(*sketches_of(genomes(sought)), _LEAST_CONTAINED, False, 1)
+        index = RelativeIndex(*sketches_of(genomes(sought)), NEIGHBOURS_CONTAIN, False, 1)
         selves = np.where(np.isin(others, sought), sought.searchsorted(others), -1)
         everyone = np.ones(len(sought), bool)
         is_near, has_any = index.relatives(*sketches_of(genomes(others)), everyone, selves)
         sought, others = sought[has_any], others[is_near]
-    most = np.full(len(sought), _LEAST_CONTAINED)
+    most = np.full(len(sought), NEIGHBOURS_CONTAIN)
     nearest, distances = np.zeros(len(sought), int), np.full(len(sought), np.nan)
     for start in range(0, len(others) if len(sought) else 0, _BLOCK):
         block = others[start : start + _BLOCK]

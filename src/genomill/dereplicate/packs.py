@@ -1,6 +1,6 @@
 """The jobs of a round, and the file of indexes from which they take their genomes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +19,7 @@ from genomill.dereplicate.indexes import index_for
 from genomill.dereplicate.large_packs import BlockMeasurer
 from genomill.dereplicate.markers import MarkerEngine
 from genomill.dereplicate.sequences import SequenceEngine
+from genomill.dereplicate.sifting import near_references
 from genomill.dereplicate.sketched import MashEngine
 from genomill.genomes.columns import Genomes
 from genomill.genomes.metrics import metric_values
@@ -42,6 +43,7 @@ class PackWork:
     pairings: list[Pairing]
     # The CPU seconds of alignments that the job does itself. None: there are no other jobs to help.
     own_alignments: float | None = None
+    sifts: bool = False  # the anchors are references, of which few are near the packs
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class PackResults:
 
     packs: list[Pack]
     postponed: list[Wanted]
+    near_references: list[int] = field(default_factory=list)  # if it has sifted them
 
 
 @dataclass(frozen=True)
@@ -107,15 +110,30 @@ def join_packs(done: Path, threads: int) -> None:
 
 
 def joined(work: PackWork, genomes: IndexFile, threads: int) -> PackResults:
+    pairings, near = _sifted(work, genomes, threads) if work.sifts else (work.pairings, [])
     while True:
         backlog = None if work.own_alignments is None else Backlog(work.own_alignments)
         measurer = Measurer(engine_for(work.settings, work.store, backlog), genomes, threads)
         join = BlockMeasurer(measurer, work.settings.pack_size).join
-        packs = [join(pairing, work.choice, work.threshold) for pairing in work.pairings]
+        packs = [join(pairing, work.choice, work.threshold) for pairing in pairings]
         if backlog is None or not backlog.pairs:
-            return PackResults(packs, [])
+            return PackResults(packs, [], near)
         if backlog.seconds > 2 * backlog.own_share:  # less is not worth a wait in the queue
             return PackResults([], backlog.pairs)
+
+
+def _sifted(work: PackWork, genomes: IndexFile, threads: int) -> tuple[list[Pairing], list[int]]:
+    """The pairings with only the references that their packs are near, and the ranks of those."""
+    least = engine_for(work.settings, work.store).least_contained(work.threshold)
+    pairings, near = [], []
+    for pairing in work.pairings:
+        assert pairing.anchors is not None
+        references, new = genomes.blobs[pairing.anchors.ranks], genomes.blobs[pairing.pack.ranks]
+        anchors = pairing.anchors.select(near_references(references, new, least, threads))
+        if len(anchors.ranks):
+            pairings.append(replace(pairing, anchors=anchors))
+            near += anchors.ranks.tolist()
+    return pairings, near
 
 
 def measure_blocks(done: Path, threads: int) -> None:

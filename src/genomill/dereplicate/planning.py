@@ -152,6 +152,7 @@ class _Planner:
             pairings, threshold = self.rounds.pairings(progress), progress.clustering.threshold
             choice = self.rounds.choice(progress)
             work = replace(self.work, choice=choice, threshold=threshold, pairings=pairings)
+            work = replace(work, sifts=self.rounds.sifts(progress))
             jobs = self.jobs(_RULES[progress.stage], work, pairings)
             if jobs and not (previous and self.context.is_short(jobs)):
                 return jobs
@@ -174,6 +175,9 @@ class _Planner:
     def _take_in(self, progress: Progress, results: Sequence[PackResults]) -> list[Job]:
         """Go on to the next stage, or else return the jobs that align what this one postponed."""
         if not (postponed := [pair for result in results for pair in result.postponed]):
+            if self.rounds.sifts(progress):
+                near = [rank for result in results for rank in result.near_references]
+                progress.clustering.near_references = np.unique(np.array(near, int))
             self.rounds.advance(progress, [pack for result in results for pack in result.packs])
             return []
         self.rounds.tell(f"aligning {counted(len(postponed), 'pair')}")

@@ -64,6 +64,13 @@ class Rounds:
             return "loose"
         return "nearest" if progress.stage == "nearest" or self._is_one_pass else "first"
 
+    def sifts(self, progress: Progress) -> bool:
+        """Whether this stage has all new genomes meet all references, and those are many."""
+        is_first_match = self._is_one_pass and (progress.stage, progress.round) == ("match", 1)
+        return is_first_match and self.references > self.settings.pack_size < self._job_size(
+            progress
+        )
+
     def pairings(self, progress: Progress) -> list[Pairing]:
         """The work of the present stage. There may be none."""
         return [

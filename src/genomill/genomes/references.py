@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from contextlib import suppress
 from pathlib import Path
 
 from genomill.errors import GenomillError, SettingsError, some_of
@@ -28,13 +28,18 @@ def list_references(
     tables = {path: _table_of_run(Path(path).expanduser()) for path in paths}
     genomes = [genome for table in tables.values() if table for genome in _representatives(table)]
     genomes += [
-        GenomeFile(without_suffixes(os.path.basename(file.path), FASTA_SUFFIXES), file, {})
+        GenomeFile(
+            without_suffixes(os.path.basename(file.path), FASTA_SUFFIXES),
+            file,
+            {},
+            is_reference=True,
+        )
         for file in find_genome_files([path for path in paths if not tables[path]], skip)
     ]
     genomes = list({os.path.abspath(one.file.path): one for one in reversed(genomes)}.values())
     names = distinct_names([one.file.path for one in genomes], [one.name for one in genomes])
     return [
-        genome._replace(name=name, is_reference=True)
+        genome if name == genome.name else genome._replace(name=name)
         for genome, name in zip(genomes, names, strict=True)
     ], [InputFile.at(str(table)) for table in tables.values() if table]
 
@@ -54,37 +59,47 @@ def _table_of_run(path: Path) -> Path | None:
 def _representatives(path: Path) -> list[GenomeFile]:
     """With the lineage, cluster and quality that the run gave them."""
     table = read_table(path, [["genome"], ["path"]])
-    rows = _by_genome(table, ("path", "lineage", "cluster"))
+    rows: dict[str, dict[str, str]] = {name: {} for name in _names(table)}
+    _fill(rows, table, ("path", "lineage", "cluster"))
     if len({row.get("path") for row in rows.values()}) < len(rows):
         raise GenomillError(
             f"{path}: these are records of one file; name that run's exported "
             "representatives.fna.gz instead"
         )
-    quality = {}
     if (clusters := path.with_name("clusters.tsv")).is_file():
-        quality = _by_genome(read_table(clusters, [["genome"]]), ("completeness", "contamination"))
+        _fill(rows, read_table(clusters, [["genome"]]), ("completeness", "contamination"))
     listed = path.with_suffix(".txt")
     absolute = read_text(listed).splitlines() if listed.is_file() else []
     if len(absolute) != len(rows):
         absolute = [""] * len(rows)
-    genomes, folders = [], Path(os.path.abspath(path)).parents
-    for (name, row), file in zip(rows.items(), absolute, strict=True):
-        stated = row.pop("path", "")
-        # A relative path starts at that run's project, which may have moved with its results.
-        guesses = chain([file], (str(folder / stated) for folder in folders))
-        if not (file := next(filter(os.path.isfile, guesses), "")):
-            raise GenomillError(
-                f"{path}: the file of {name}, {stated}, is gone; name a folder with the "
-                "representatives instead, such as that run's export"
-            )
-        genomes.append(GenomeFile(name, InputFile.at(file), row | quality.get(name, {}), None, {}))
-    return genomes
+    return [
+        GenomeFile(name, _file_of(name, file, row.pop("path", ""), path), row, None, {}, True)
+        for (name, row), file in zip(rows.items(), absolute, strict=True)
+    ]
 
 
-def _by_genome(table: UserTable, columns: Sequence[str]) -> dict[str, dict[str, str]]:
-    places = {name: place for name in columns if (place := table.find(name)) is not None}
-    key = table.find("genome") or 0
-    return {
-        row[key]: {name: row[place] for name, place in places.items() if not is_missing(row[place])}
-        for row in table.rows
-    }
+def _file_of(name: str, absolute: str, stated: str, table: Path) -> InputFile:
+    with suppress(GenomillError):
+        return InputFile.at(absolute)
+    # A relative path starts at that run's project, which may have moved with its results.
+    guesses = [absolute, *(str(folder / stated) for folder in Path(os.path.abspath(table)).parents)]
+    for file in filter(os.path.isfile, guesses):
+        return InputFile.at(file)
+    raise GenomillError(
+        f"{table}: the file of {name}, {stated}, is gone; name a folder with the "
+        "representatives instead, such as that run's export"
+    )
+
+
+def _names(table: UserTable) -> list[str]:
+    return table.texts(table.find("genome") or 0)
+
+
+def _fill(rows: dict[str, dict[str, str]], table: UserTable, columns: Sequence[str]) -> None:
+    """Give the rows of these genomes what the table has in these columns."""
+    names = _names(table)
+    for column in columns:
+        if (place := table.find(column)) is not None:
+            for name, cell in zip(names, table.texts(place), strict=True):
+                if name in rows and not is_missing(cell):
+                    rows[name][column] = cell

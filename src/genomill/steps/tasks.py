@@ -20,7 +20,9 @@ class Task:
     always: bool = False  # it depends on something outside, such as a server
     # Globs within the results, of files that it may write over and that could be its inputs.
     overwrites: Sequence[str] = ()
-    key: str = ""  # a digest of all the above, which the workflow fills in
+    # The workflow fills these in: a digest of all the above, and one of `inputs` alone.
+    key: str = ""
+    inputs_key: str = ""
 
 
 class StoredArrays(NamedTuple):

@@ -98,6 +98,13 @@ class Blobs(Sequence[Blob]):
     def sizes(self) -> Array:
         return self.places[:, 2].astype(np.int64)
 
+    def in_stretches(self, span: int) -> list[Array]:
+        """Their places, in groups that begin within the same `span` bytes of a shard."""
+        on_disk = np.lexsort((self.places[:, 1], self.places[:, 0]))
+        shards, offsets = self.places[on_disk, :2].T
+        is_apart = (np.diff(shards) != 0) | (np.diff(offsets // span) != 0)
+        return np.split(on_disk, np.flatnonzero(is_apart) + 1) if len(self) else []
+
 
 def read_arrays(
     blobs: Sequence[Blob],
@@ -135,18 +142,15 @@ def for_each_blob(read: Callable[[int], None], blobs: Sequence[Blob], threads: i
 def read_small(blobs: Blobs) -> list[bytes]:
     """The contents of many small blobs. Those that lie near each other are read in one call."""
     contents = [b""] * len(blobs)
-    on_disk = np.lexsort((blobs.places[:, 1], blobs.places[:, 0]))
-    shards, offsets = blobs.places[on_disk, :2].T
-    is_apart = (np.diff(shards) != 0) | (np.diff(offsets // _BLOCK_BYTES) != 0)
-    for near in np.split(on_disk, np.flatnonzero(is_apart) + 1) if len(blobs) else ():
+    for near in blobs.in_stretches(_BLOCK_BYTES):
         first, last = blobs[near[0]], blobs[near[-1]]
         with open(open_stored(first.shard), "rb") as file:
             file.seek(first.offset)
             stretch = file.read(last.offset + last.size - first.offset)
-        for place, offset, size, check in zip(
-            near.tolist(), *blobs.places[near, 1:].T.tolist(), strict=True
-        ):
-            content = contents[place] = stretch[(start := offset - first.offset) : start + size]
+        rows = zip(near.tolist(), *blobs.places[near, 1:].T.tolist(), strict=True)
+        for place, offset, size, check in rows:
+            start = offset - first.offset
+            content = contents[place] = stretch[start : start + size]
             if xxhash.xxh3_64_intdigest(content) != check:
                 contents[place] = blobs[place].read(np.uint8).tobytes()  # or sets it aside
     return contents

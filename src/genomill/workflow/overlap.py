@@ -62,14 +62,22 @@ def link_chain(path: str) -> Iterator[str]:
         yield (path := os.path.join(os.path.dirname(path), os.readlink(path)))
 
 
-def _parts(value: Any, kind: type[Part]) -> Iterator[Part]:
+def _parts(value: Any, kind: type[Part]) -> list[Part]:
     """The objects of type `kind`, anywhere within `value`."""
-    if isinstance(value, kind):
-        yield value
-    elif isinstance(value, list | tuple):
-        for part in value:
-            yield from _parts(part, kind)
-    elif isinstance(value, Mapping):
-        yield from _parts(list(value.values()), kind)
-    elif is_dataclass(value):
-        yield from _parts([getattr(value, field.name) for field in fields(value)], kind)
+    found = []
+
+    def search(parts: Iterable[Any]) -> None:
+        for part in parts:
+            if isinstance(part, kind):
+                found.append(part)
+            elif part is None or isinstance(part, (str, int)):  # most are, so this comes early
+                continue
+            elif isinstance(part, (list, tuple)):
+                search(part)
+            elif isinstance(part, Mapping):
+                search(part.values())
+            elif is_dataclass(part):
+                search(getattr(part, field.name) for field in fields(part))
+
+    search([value])
+    return found

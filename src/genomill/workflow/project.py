@@ -69,7 +69,8 @@ class Project:
         def inputs(task: "Task") -> str:
             # A dry run writes no stamp, and so needs another sign of an edited result or the like.
             return digest_of(
-                task.inputs, self._session.is_dry and task.name in self._session.invocation.changed
+                task.inputs_key,
+                self._session.is_dry and task.name in self._session.invocation.changed,
             )
 
         return {"settings": param(lambda task: dict(task.settings)), "input_files": param(inputs)}

@@ -69,8 +69,9 @@ def list_tasks(context: Context) -> dict[str, Task]:
     tasks: dict[str, Task] = {}
     for task in needed_first(listed):
         needed = [tasks[name].key for name in task.needs]
-        key = digest_of(shared, task.name, task.settings, task.inputs, needed)
-        tasks[task.name] = replace(task, key=key)
+        inputs_key = digest_of(task.inputs)
+        key = digest_of(shared, task.name, task.settings, inputs_key, needed)
+        tasks[task.name] = replace(task, key=key, inputs_key=inputs_key)
     return tasks
 
 

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from pydantic_core import from_json
 
 from genomill.compute.arrays import Array
 from genomill.genomes.metrics import Metrics
@@ -20,7 +21,7 @@ def pack(findings: tuple[Any, ...]) -> Array:
 
 
 def _loaded(stored: Array | bytes) -> list[Any]:
-    return list(json.loads(zlib.decompress(bytes(stored))))
+    return list(from_json(zlib.decompress(bytes(stored))))  # a third of the time of json.loads
 
 
 class Gene(NamedTuple):
