@@ -1,6 +1,5 @@
 """Catalogues of other versions, on SQLite, MariaDB and MySQL."""
 
-import io
 import sqlite3
 import tarfile
 from contextlib import closing
@@ -18,7 +17,7 @@ from genomill.catalog.database import FORMAT_VERSION, Catalog
 from genomill.catalog.models import GENOME_LABELS, GENOME_METRICS, metadata
 from genomill.errors import GenomillError
 from genomill.genomes.metrics import LABELS, LEADING_METRICS, MEASURED
-from genomill.io.tsv import print_tsv
+from genomill.io.tsv import write_tsv
 from tests.catalog.support import die_while_opening
 from tests.support import ROOT, read_tsv
 
@@ -58,6 +57,14 @@ def copy_to_server(old, url):
             connection.exec_driver_sql(f"INSERT INTO {table} VALUES ({marks})", rows)
 
 
+def assert_exports_hold(connection, folder):
+    """All that an earlier version exported into `folder`. A later one may add columns."""
+    for name in ("genomes", "metrics", "runs", "clusters", "samples"):
+        now = write_tsv(folder / "now.tsv", *getattr(exports, name)(connection))
+        old = read_tsv(folder / f"{name}.tsv")
+        assert [{column: row[column] for column in old[0]} for row in read_tsv(now)] == old
+
+
 @pytest.mark.parametrize(
     "killed_at",
     [
@@ -68,18 +75,14 @@ def copy_to_server(old, url):
         "ALTER TABLE genomes ADD COLUMN has_5s",  # on MySQL, this leaves format 2
     ],
 )
-def test_format_1_is_migrated_whole(killed_at, released, url, tmp_path):
+def test_format_1_is_migrated_whole(killed_at, released, url):
     if killed_at:
         die_while_opening(url, f"^{killed_at}")
     with Catalog(SecretStr(url)).transaction() as connection:
         migrated = MigrationContext.configure(connection)
         assert compare_metadata(migrated, metadata) == []
         assert migrated.get_current_revision() == str(FORMAT_VERSION)
-        for name in ("genomes", "metrics", "runs", "clusters", "samples"):
-            print_tsv(text := io.StringIO(), *getattr(exports, name)(connection))
-            (tmp_path / "now.tsv").write_text(text.getvalue(), encoding="utf-8")
-            old, new = read_tsv(released / f"{name}.tsv"), read_tsv(tmp_path / "now.tsv")
-            assert [{column: row[column] for column in old[0]} for row in new] == old
+        assert_exports_hold(connection, released)
         genome = records.recorded_genomes(connection)[0]
         assert (genome.metrics["read_depth"], [*genome.annotations.items()]) == (
             7.5,
@@ -89,6 +92,17 @@ def test_format_1_is_migrated_whole(killed_at, released, url, tmp_path):
         assert connection.scalars(sa.text(query)).all() == ["family001_002"]
         query = "SELECT count(*) FROM samples WHERE call_rate > 0.5"
         assert connection.scalar(sa.text(query)) == 8
+
+
+def test_format_2_is_migrated_whole(tmp_path):
+    """Commit 09e48e3 opened format 1's catalogue, added a genome and a run, and exported it."""
+    with tarfile.open(ROOT / "tests/catalog/released/format-2.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    with closing(sqlite3.connect(tmp_path / "catalog.sqlite")) as old:
+        assert old.execute("SELECT * FROM alembic_version").fetchall() == [("2",)]
+    with Catalog(SecretStr(f"sqlite:///{tmp_path}/catalog.sqlite")).transaction() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+        assert_exports_hold(connection, tmp_path / "exports")
 
 
 def test_the_metrics_that_genomill_measures_have_columns():
