@@ -11,7 +11,8 @@ from genomill.dereplicate.changes import Change
 from genomill.dereplicate.clustering import Round
 from genomill.dereplicate.result import Dereplication
 from genomill.genomes.collection import ID_DIGITS, Excluded
-from genomill.io.tsv import Column, write_columns, write_tsv
+from genomill.io.tsv import write_tsv
+from genomill.io.tsv_columns import Column, write_columns
 from genomill.store.methods import ALIGNED_PAIRS, LOCAL_PAIRS
 
 

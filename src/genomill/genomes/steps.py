@@ -21,7 +21,8 @@ from genomill.genomes.quality import Unmatched
 from genomill.genomes.report import class_counts, report_job
 from genomill.genomes.suspects import Suspected, listing_job
 from genomill.io.discovery import InputFile
-from genomill.io.tsv import Column, write_columns, write_tsv
+from genomill.io.tsv import write_tsv
+from genomill.io.tsv_columns import Column, write_columns
 from genomill.steps.context import Context
 from genomill.steps.files import load, save
 from genomill.steps.plans import done_files, write_plan

@@ -2,22 +2,15 @@
 
 import csv
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-import numpy as np
-
-from genomill.compute.arrays import Array
 from genomill.io.atomic import atomic_path
 
 MISSING = "NA"
 # Text that a spreadsheet would run as a formula. It gets an apostrophe, which our readers remove.
 FORMULA = re.compile(r"[=+\-@](?![\d.]*$)|[=@].")
-_NOT_AS_IT_IS = re.compile('["\r\n]|\t[=+@-]')  # in cells that each follow a tab
-_ROWS_AT_A_TIME = 10_000
-
-Column = Sequence[str | None] | Array
 
 
 def cell(value: Any) -> str:
@@ -45,32 +38,3 @@ def write_tsv(path: Path, header: Sequence[str], rows: Iterable[Iterable[Any]]) 
     with atomic_path(path) as temporary, open(temporary, "w", encoding="utf-8", newline="") as out:
         print_tsv(out, header, rows)
     return path
-
-
-def write_columns(path: Path, columns: Mapping[str, Column]) -> Path:
-    """The same table as `write_tsv` gives, several times as fast. It has two columns or more."""
-    with atomic_path(path) as temporary, open(temporary, "w", encoding="utf-8", newline="") as out:
-        writer = csv.writer(out, delimiter="\t", lineterminator="\n")
-        writer.writerow(map(cell, columns))
-        for start in range(0, max(map(len, columns.values())), _ROWS_AT_A_TIME):
-            parts = [column[start : start + _ROWS_AT_A_TIME] for column in columns.values()]
-            rows = zip(*map(_texts, parts), strict=True)
-            if all(isinstance(part, np.ndarray) or _are_plain(part) for part in parts):
-                out.write("\n".join(map("\t".join, rows)) + "\n")
-            else:
-                writer.writerows(map(cell, row) for row in zip(*parts, strict=True))
-    return path
-
-
-def _texts(column: Column) -> list[str]:
-    if not isinstance(column, np.ndarray):
-        return [MISSING if text is None else text for text in column]
-    values, places = np.unique(column, return_inverse=True)  # most are shared, or missing
-    return list(np.array(list(map(cell, values.tolist())), object)[places].tolist())
-
-
-def _are_plain(column: Sequence[str | None]) -> bool:
-    """Whether no cell may need quotes or an apostrophe."""
-    texts = list(filter(None, column))
-    joined = "\t".join(["", *texts])
-    return joined.count("\t") == len(texts) and not _NOT_AS_IT_IS.search(joined)
