@@ -18,6 +18,7 @@ from genomill.compute.arrays import Array, i64, u8, u64
 from genomill.compute.borrowing import borrowed
 from genomill.compute.intrinsics import load_word
 from genomill.compute.jit import inline, kernel
+from genomill.compute.memory import store_word
 from genomill.io import bgzf
 from genomill.io.compressed import DamagedFileError, is_bgzf, open_input
 from genomill.variants.readers.header import MAX_HEADER_BYTES
@@ -36,8 +37,22 @@ _WIDTHS = np.array([0, 1, 2, 4, 0, 4, 0, 1])  # by the type's number
 _FLOAT_END = 0x7F800002
 _TEXT_PER_BYTE = 6  # at most
 _TAB, _NEWLINE, _COMMA, _DOT, _SLASH, _ZERO, _COLON, _BAR = b"\t\n,./0:|"
-# Up to three digits, and in the top byte their count.
-_SHORT = np.array([int.from_bytes(b"%d" % n, "little") | len(str(n)) << 24 for n in range(1000)])
+_SMALL = 1000
+# The text of a small value with the mark before it, as a word with its length in the top byte.
+_FIRST_NUMBER, _NEXT_NUMBER, _FIRST_ALLELE, _NEXT_ALLELE = range(4)
+_ALLELES = ["."] * 2 + [str(value // 2 - 1) for value in range(2, _SMALL)]
+_TEXTS = np.array(
+    [
+        [int.from_bytes(text.encode(), "little") | len(text) << 56 for text in texts]
+        for texts in (
+            [f":{value}" for value in range(_SMALL)],
+            [f",{value}" for value in range(_SMALL)],
+            [f"\t{allele}" for allele in _ALLELES],
+            ["/|"[value & 1] + allele for value, allele in enumerate(_ALLELES)],
+        )
+    ]
+)
+_MOST_SLOTS = 64
 
 
 class BcfFile:
@@ -175,16 +190,50 @@ def _find_fields(data: Array, start: int, stop: int, ids: Array, n: int, fields:
 
 
 @kernel
+def _list_slots(fields: Array, used: Array, slots: Array) -> int:
+    """For each value of a cell: where the first sample's is, the step to the next one's, its width
+    and its row of _TEXTS. Gives their count, or 0 unless the cell is GT and a few whole numbers."""
+    n_slots = 0
+    for key in used:
+        start, kind, count = fields[key]
+        if kind >= _FLOAT or not 0 < count <= len(slots) - n_slots or used[0] != _GT:
+            return 0
+        width, row = _WIDTHS[kind], _FIRST_ALLELE if key == _GT else _FIRST_NUMBER
+        for place in range(count):
+            slots[n_slots] = start + place * width, count * width, width, row + (place > 0)
+            n_slots += 1
+    return n_slots
+
+
+@kernel
+def _write_usual_cells(
+    data: Array, slots: Array, first: int, n: int, text: Array, at: int
+) -> tuple[int, int]:
+    """The cells from `first` on whose values are all small. Gives the sample and place after."""
+    data, text = borrowed(data), borrowed(text)
+    for sample in range(first, n):
+        end = at
+        for slot in range(len(slots)):
+            value = u64(_integer(data, slots[slot, 0] + sample * slots[slot, 1], slots[slot, 2]))
+            if value >= u64(_SMALL):
+                return sample, at
+            word = _TEXTS[u64(slots[slot, 3]), value]
+            store_word(text, end, u64(word))
+            end += word >> 56
+        at = end
+    return n, at
+
+
+@kernel
 def _write_lines(data: Array, starts: Array, sites: Array, ids: Array, n: int, text: Array) -> int:
     """Gives the size of the text, or -1 - the number of a damaged record."""
     data, text = borrowed(data), borrowed(text)
 
     def whole(at: int, value: int) -> int:
-        if value < len(_SHORT):
-            short = _SHORT[u64(value)]
-            for place in range(4):
-                text[u64(at + place)] = short >> 8 * place
-            return int(at + (short >> 24))
+        if value < _SMALL:
+            word = _TEXTS[_FIRST_NUMBER, u64(value)]
+            store_word(text, at, u64(word >> 8))
+            return int(at + (word >> 56) - 1)
         end, rest = at, value
         while rest:
             end, rest = end + 1, rest // 10
@@ -193,7 +242,7 @@ def _write_lines(data: Array, starts: Array, sites: Array, ids: Array, n: int, t
         return end
 
     fields, used = np.empty((len(ids), 3), np.int64), np.empty(len(ids), np.int64)
-    bits = np.empty(1, np.uint32)
+    bits, slots = np.empty(1, np.uint32), np.empty((_MOST_SLOTS, 4), np.int64)
     as_float, at, site = bits.view(np.float32), 0, 0
     for record in range(len(starts) - 1):
         if site >= len(sites) or not _find_fields(
@@ -209,8 +258,11 @@ def _write_lines(data: Array, starts: Array, sites: Array, ids: Array, n: int, t
                 used[n_used], n_used = key, n_used + 1
                 while name:
                     text[at], at, name = name & 0xFF, at + 1, name >> 8
-        for sample in range(n):
-            for field in range(n_used):
+        usual, sample = slots[: _list_slots(fields, used[:n_used], slots)], -1
+        while (sample := sample + 1) < n:
+            if len(usual):
+                sample, at = _write_usual_cells(data, usual, sample, n, text, at)
+            for field in range(n_used if sample < n else 0):
                 key = used[u64(field)]
                 kind, count = fields[u64(key), 1], fields[u64(key), 2]
                 width = _WIDTHS[u64(kind)]

@@ -6,8 +6,9 @@ Their variants are put as the first columns of VCF lines, and so split and trimm
 import logging
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain, dropwhile, islice, takewhile
 from typing import Any, NamedTuple
 
@@ -38,8 +39,8 @@ _LINES_BYTES = 1 << 22
 
 class GenotypeBlock(NamedTuple):
     sites: Sites
-    calls: Array
-    dosages: Array | None
+    # GT and any DS for some rows of the sites. Any thread may ask, while the library reads on.
+    matrices: Callable[[range], dict[str, Array]]
 
 
 def read_binary_header(path: str) -> VcfHeader:
@@ -76,11 +77,10 @@ def read_binary_layout(path: str) -> tuple[VcfHeader, list[GenotypeSection]]:
 
 
 def read_blocks(section: GenotypeSection, n_samples: int, cells: int) -> Iterator[GenotypeBlock]:
-    """About `cells` genotypes at a time."""
-    rows = min(max(cells // max(n_samples, 1), 1), _MOST_BLOCK_ROWS)
-    return (_bgen_blocks if section.container == "bgen" else _plink_blocks)(
-        section, n_samples, rows
-    )
+    """About `cells` bytes of genotypes at a time."""
+    read, width = (_bgen_blocks, 4) if section.container == "bgen" else (_plink_blocks, 1)
+    rows = min(max(cells // max(width * n_samples, 1), 1), _MOST_BLOCK_ROWS)
+    return read(section, n_samples, rows)
 
 
 def _lines(path: str, start: int = 0) -> Iterator[bytes]:
@@ -182,7 +182,7 @@ def _plink_blocks(section: GenotypeSection, n: int, rows: int) -> Iterator[Genot
         for start in range(section.start, section.stop, rows):
             stop = min(start + rows, section.stop)
             sites = _plink_sites(list(islice(lines, stop - start)), columns)
-            counts, dosages = np.empty((stop - start, n), np.int8), None
+            counts, amounts = np.empty((stop - start, n), np.int8), None
             reader.read_range(start, stop, counts)
             if not np.array_equal(sites.rows[:, LINE], np.arange(len(counts))):
                 counts = counts[sites.rows[:, LINE]]
@@ -193,9 +193,15 @@ def _plink_blocks(section: GenotypeSection, n: int, rows: int) -> Iterator[Genot
                 amounts = np.full(counts.shape, -9, np.float32)
                 for row in np.flatnonzero(~is_split):
                     reader.read_dosages(start + sites.rows[row, LINE], amounts[row])
-                if ((amounts != counts) & (amounts >= 0)).any():
-                    dosages = _in_units(amounts)
-            yield GenotypeBlock(sites, _as_calls(counts), dosages)
+                if not ((amounts != counts) & (amounts >= 0)).any():
+                    amounts = None
+            yield GenotypeBlock(sites, partial(_plink_matrices, counts, amounts))
+
+
+def _plink_matrices(counts: Array, amounts: Array | None, rows: range) -> dict[str, Array]:
+    some = slice(rows.start, rows.stop)
+    dosages = {} if amounts is None else {"DS": _in_units(amounts[some])}
+    return {"GT": _as_calls(counts[some])} | dosages
 
 
 @kernel
@@ -260,29 +266,34 @@ def _bgen_blocks(section: GenotypeSection, n: int, rows: int) -> Iterator[Genoty
         for start in range(section.start, section.stop, rows):
             count, lines, amounts, ploidies = min(rows, section.stop - start), [], [], []
             for row, variant in enumerate(islice(variants, count)):
-                ploidies.append(variant.ploidy)
-                if ploidies[-1].max(initial=0) > 2:
+                ploidies.append(own := variant.ploidy)
+                if n and own[own.argmax()] > 2:  # several times as quick as `max`
                     raise BadLineError(row, "more than two copies; convert the file to VCF")
-                amounts.append(_bgen_dosages(variant, ploidies[-1]))
                 name, (ref, *alts) = variant.rsid or variant.varid or ".", variant.alleles
+                amounts.append(variant.alt_dosage if len(alts) == 1 else _dosages(variant, own))
                 contig = variant.chrom.lstrip("0") or "0"  # UK Biobank writes 01
-                site = [contig, str(variant.pos), name, ref, ",".join(alts) or ".", *"..."]
-                lines.append("\t".join(site).encode())
+                alt = ",".join(alts) or "."
+                lines.append(f"{contig}\t{variant.pos}\t{name}\t{ref}\t{alt}\t.\t.\t.".encode())
             if len(lines) < count:
                 raise DamagedFileError(section.path, "cut short")
             sites = _sites(lines)
-            kept = sites.rows[:, [LINE, ALLELE]].tolist()
-            dosages = np.array([amounts[line][allele - 1] for line, allele in kept], np.float32)
-            dosages = dosages.reshape(len(kept), n)
-            calls = _nearest_calls(dosages, np.array(ploidies)[sites.rows[:, LINE]])
-            yield GenotypeBlock(sites, calls, _in_units(dosages))
+            yield GenotypeBlock(sites, partial(_bgen_matrices, sites, amounts, ploidies))
 
 
-def _bgen_dosages(variant: Any, ploidies: Array) -> Array:
+def _bgen_matrices(
+    sites: Sites, amounts: list[Array], ploidies: list[Array], rows: range
+) -> dict[str, Array]:
+    """Of each line, `amounts` has one row, or one for each of several alternate alleles."""
+    kept = sites.rows[rows.start : rows.stop, [LINE, ALLELE]].tolist()
+    own = [amounts[n] if amounts[n].ndim == 1 else amounts[n][allele - 1] for n, allele in kept]
+    dosages = np.array(own, np.float32)
+    calls = _nearest_calls(dosages, np.array([ploidies[line] for line, _ in kept]))
+    return {"GT": calls, "DS": _in_units(dosages)}
+
+
+def _dosages(variant: Any, ploidies: Array) -> Array:
     """A row for each alternate allele, with NaN for what is missing."""
     n_alleles = len(variant.alleles)
-    if n_alleles == 2:
-        return np.asarray(variant.alt_dosage[None])
     chances, one_copy = variant.probabilities, np.eye(n_alleles, dtype=np.float32)
     two_copies = np.vstack([one_copy, one_copy])
     if not variant.is_phased:  # genotype j/k, with j up to k, stands at k(k+1)/2 + j

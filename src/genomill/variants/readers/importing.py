@@ -214,7 +214,7 @@ def _parsed_pieces(
     """The pieces that have rows. `contents` is kept up to date."""
     if is_binary(section.path):
         blocks = read_blocks(section, len(header.samples), BLOCK_CELLS)
-        pieces = _in_turn(_packed_block, blocks, threads)
+        pieces = _in_turn(partial(_packed_block, len(header.samples)), blocks, threads)
     elif section.container == "bcf":
         file = BcfFile(section.path)
         pieces = _in_turn(
@@ -260,13 +260,12 @@ def _parse_piece(header: VcfHeader, text: Array) -> _ParsedPiece:
     return _piece(sites, chunks, keys, counts)
 
 
-def _packed_block(block: GenotypeBlock) -> _ParsedPiece:
-    matrices = {"GT": block.calls} | ({} if block.dosages is None else {"DS": block.dosages})
-    chunks = [
-        pack({name: matrix[rows.start : rows.stop] for name, matrix in matrices.items()})
-        for rows in _chunk_rows(block.sites, block.calls.shape[1])
-    ]
-    return _piece(block.sites, chunks, set(matrices), Counter())
+def _packed_block(n_samples: int, block: GenotypeBlock) -> _ParsedPiece:
+    chunks, keys = [], {"GT"}
+    for matrices in map(block.matrices, _chunk_rows(block.sites, n_samples)):
+        chunks.append(pack(matrices))
+        keys.update(matrices)
+    return _piece(block.sites, chunks, keys, Counter())
 
 
 def _chunk_rows(sites: Sites, n_samples: int) -> Iterator[range]:
