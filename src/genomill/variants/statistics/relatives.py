@@ -27,7 +27,7 @@ _NOISE, _LEAST_DEVIATIONS, _CHANCE_PAIRS = 0.52, 5.375, 0.05
 _LEAST_MAF, _LEAST_SCREEN_MAF, _LEAST_CALL_RATE = 0.01, 0.05, 0.9
 _SCREEN_R2, _SCREEN_WINDOW = 0.2, 500_000
 _LEAST_MARKERS, LEAST_MIXED_SAMPLES = 100, 20  # for a mixed model to be the default
-_MOST_INBRED_HETS = 0.3  # of those expected
+_MOST_INBRED_HETS, _LEAST_OUTBRED_HETS = 0.3, 0.75  # of those expected
 _MOST_FAMILY_PAIRS, _MOST_NODES = 20_000, 200  # for the search of a largest unrelated set
 _KINDS = {
     "haploid": "The samples are haploid, so they are taken as related by descent.",
@@ -35,6 +35,7 @@ _KINDS = {
     "one family": "Too many pairs of samples are related to list them.",
     "unknown": "Too few common, unlinked variants to look for relatives.",
 }
+_LACKS_HETS = "The samples are partly inbred or deeply divided, so they are taken as related."
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Relatives:
     pairs: Array  # two rows of places among those
     kinship: Array
     least_kinship: float = _SECOND_DEGREE
+    lacks_hets: bool = False  # so many that KING, which counts on them, misses relatives
 
     def save(self, path: Path) -> None:
         save_arrays(path, **{name: np.asarray(value) for name, value in vars(self).items()})
@@ -69,7 +71,8 @@ class Relatives:
         if self.kind != "outbred":
             return [_KINDS[self.kind]]
         found = f"{counted(len(self.kinship), 'pair')} of relatives, with a kinship of"
-        return [f"{found} {self.least_kinship:.3g} or more."] * bool(len(self.kinship))
+        listed = [f"{found} {self.least_kinship:.3g} or more."] * bool(len(self.kinship))
+        return listed + [_LACKS_HETS] * self.lacks_hets
 
     @property
     def columns(self) -> pa.Table:
@@ -97,7 +100,7 @@ class Relatives:
 
     def call_for_a_mixed_model(self) -> bool:
         enough = len(self.markers) >= _LEAST_MARKERS and len(self.samples) >= LEAST_MIXED_SAMPLES
-        return enough and (self.is_clonal or len(self.kinship) > 0)
+        return enough and (self.is_clonal or self.lacks_hets or len(self.kinship) > 0)
 
     def unrelated(self) -> Array:
         """The places of samples of which no two are related, and to which no other can be added.
@@ -219,7 +222,8 @@ def _screen(dataset: Dataset) -> PairScreen:
     expected = 2 * maf * (1 - maf)
     if alleles[common].sum() < 1.5 * called[common].sum():
         return PairScreen(dataset, replace(found, kind="haploid"))
-    if hets[common].sum() < _MOST_INBRED_HETS * (expected * called)[common].sum():
+    observed, if_outbred = hets[common].sum(), (expected * called)[common].sum()
+    if observed < _MOST_INBRED_HETS * if_outbred:
         return PairScreen(dataset, replace(found, kind="inbred"))
     rows = _thinned(usable.rows[common & (maf >= _LEAST_SCREEN_MAF)], SCREEN_VARIANTS)
     screen = prune(usable.keep_variants(rows), _SCREEN_R2, _SCREEN_WINDOW)
@@ -227,7 +231,8 @@ def _screen(dataset: Dataset) -> PairScreen:
     least = float(_least_kinship(expected_hets, dataset.n_samples))
     if least > _SAME_PERSON:
         return PairScreen(dataset, found)
-    found = replace(found, kind="outbred", least_kinship=least)
+    lacks_hets = bool(observed < _LEAST_OUTBRED_HETS * if_outbred)
+    found = replace(found, kind="outbred", least_kinship=least, lacks_hets=lacks_hets)
     return PairScreen(dataset, found, screen, expected_hets)
 
 
