@@ -14,6 +14,7 @@ from genomill.dereplicate.report import write_report
 from genomill.dereplicate.result import Dereplication
 from genomill.genomes.collection import Excluded
 from genomill.genomes.columns import Genome, Genomes
+from genomill.genomes.report import metric_histograms
 from genomill.report.citations import cited_in
 from genomill.report.page import MOST_ROWS
 from tests.report.reading import rows, search, section
@@ -46,6 +47,7 @@ def result_of(genomes, owners=None, priority=(), **settings):
         ("default", {"n50": 10_000}, "more fragmented"),
         ("default", {}, "equal score"),
         ("drep", {"completeness": 97.0, "contamination": 1.5}, "more contaminated"),
+        ("log10(called_length)", {"total_length": 2_000_000}, "shorter"),
         ("tqmd", {"n_per_100kbp": 9.0}, "more unknown bases"),
         ("completeness - 5*contamination", {"contamination": 1.0}, "higher contamination"),
     ],
@@ -99,6 +101,13 @@ def test_the_methods_count_the_excluded_and_name_the_source_of_the_quality():
     text = " ".join(methods_of(result, None))
     assert "left out 1 further genome" in text
     assert "CheckM2 for 2 genomes, and taken from supplied tables for 1 genome" in text
+
+
+def test_histograms_are_of_metrics_that_differ_and_logarithmic_over_a_wide_range():
+    genomes = Genomes.of([genome("a"), genome("b", total_length=5000, n50=2_000_000)])
+    drawn = metric_histograms(genomes, ["total_length", "n50", "completeness"], {"": [0, 1]})
+    scales = {figure.title: figure.layout["xaxis"]["type"] for figure in drawn}
+    assert scales == {"Length": "log", "N50": "linear"}
 
 
 def test_all_genomes_are_listed_but_references_without_members(tmp_path, open_report):

@@ -20,6 +20,10 @@ _METRICS = {
     "total_length": "Length (bp)",
     "n50": "N50 (bp)",
 }
+_PLAIN_FAULTS = {  # of the formula for viruses
+    "lower called_length": "shorter",
+    "higher genome_copies": "holds its genome more than once",
+}
 _FURTHER_METRICS = {"contigs": "Contigs", "gc_percent": "GC (%)", "ssu_count": "16S genes"}
 
 
@@ -90,7 +94,8 @@ def why_not_chosen(result: Dereplication) -> Array:
     if not np.all(is_reference[owners] | result.clustering.is_representative):
         faults, terms = zip(*score_terms(result.ranked, result.settings.ranking), strict=True)
         shortfalls = np.array([term[owners] - term for term in terms])
-        reasons = np.array(faults, object)[shortfalls.argmax(axis=0)]
+        words = [_PLAIN_FAULTS.get(fault, fault) for fault in faults]
+        reasons = np.array(words, object)[shortfalls.argmax(axis=0)]
     checksums = np.array(result.ranked.checksums, object)
     # Each of these overrides those before it.
     reasons[scores == scores[owners]] = "equal score"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from genomill.config.dereplicate import RunSettings
+from genomill.config.dereplicate import PRESETS, RunSettings
 from genomill.dereplicate.result import Dereplication
 from genomill.dereplicate.tree.inference import Phylogeny
 from genomill.errors import counted
@@ -13,6 +13,7 @@ _RANKINGS = {
     "default": "a score of completeness, contamination, length and contiguity",
     "tqmd": "the sum of ranks of TQMD (Léonard et al. 2021)",
     "drep": "the score of dRep (Olm et al. 2017), without its centrality",
+    PRESETS["miuvig"]["ranking"]: "length, with a penalty for holding the genome more than once",
 }
 
 
@@ -40,7 +41,7 @@ def methods_of(result: Dereplication, tree: Phylogeny | None) -> list[str]:
         f"That threshold was chosen to leave at most {run.representatives:,}."
         if run.representatives
         else "",
-        f"These include {counted(references, 'reference genome')}, kept in any case."
+        f"The representatives include {counted(references, 'reference')}, kept in any case."
         * bool(references),
         quality_methods(result.ranked),
         *_filters(result),

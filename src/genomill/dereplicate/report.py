@@ -27,7 +27,7 @@ from genomill.dereplicate.tree.inference import Phylogeny
 from genomill.errors import counted, shortened
 from genomill.genomes.checks.results import are_chimeras
 from genomill.genomes.collection import Excluded
-from genomill.genomes.report import quality_figures
+from genomill.genomes.report import metric_histograms, quality_figures
 from genomill.report.colours import Trace
 from genomill.report.figures import axes, histogram
 from genomill.report.page import Block, Facts, Figure, Report, Table, Text
@@ -35,15 +35,15 @@ from genomill.steps.files import load
 from genomill.steps.tasks import Outcome
 
 _MOST_PHYLA = 40
-_METRICS = {  # and whether the axis is logarithmic
-    "total_length": ("Length (bp)", False),
-    "gc_percent": ("GC (%)", False),
-    "n50": ("N50 (bp)", True),
-    "contigs": ("Contigs", True),
-    "completeness": ("Completeness (%)", False),
-    "contamination": ("Contamination (%)", False),
-    "ssu_count": ("16S genes", False),
-}
+_METRICS = (
+    "total_length",
+    "gc_percent",
+    "n50",
+    "contigs",
+    "completeness",
+    "contamination",
+    "ssu_count",
+)
 _ROLES = "representatives", "merged"
 _HOW_TO_LOOK_UP = (
     "Search for any genome, or click a representative to open its cluster. The genome with the "
@@ -115,7 +115,8 @@ def write_report(
     if changes:
         table = Table(Change._fields, changes, source="changes.tsv")
         report.section(f"Changes {_since(result)}", table)
-    report.section("Quality", *_quality_figures(result, listed))
+    if figures := _quality_figures(result, listed):
+        report.section("Quality", *figures)
     if result.diversity:
         report.section("Phyla", *_diversity_blocks(result, result.diversity))
     if tree and tree.nodes:
@@ -155,11 +156,11 @@ def _threshold_figures(result: Dereplication, near: Neighbours | None) -> list[F
     members = np.delete(clustering.distances, clustering.representatives)
     distances = {_ROLES[0]: near.distances if near else np.zeros(0), _ROLES[1]: members}
     if near:
-        sought = f"{near.sought:,} new" if result.ranked[0].is_reference else f"{near.sought:,}"
+        new = "new " * result.ranked[0].is_reference
         caption += (
-            " Each representative is compared with the nearest other one, by a quick estimate that "
-            f"misses many below 85%: it found one for {len(near.ranks):,} of {sought}. A good "
-            "threshold lies in a gap between the two."
+            f" Each {new}representative is compared with the nearest other one, by a quick "
+            f"estimate that misses many below 85%: it found one for {len(near.ranks):,} of "
+            f"{near.sought:,}. A good threshold lies in a gap between the two."
         )
         if (near.distances < clustering.threshold).any() and result.settings.closing:
             caption += " Representatives above it share too little of their genomes to merge."
@@ -245,15 +246,4 @@ def _quality_figures(result: Dereplication, listed: Array) -> list[Figure]:
     genomes = result.ranked.take(listed)
     chosen = result.clustering.is_representative[listed]
     roles = dict(zip(_ROLES, (chosen, ~chosen), strict=True))
-    figures = quality_figures(genomes, roles, "Genomes")
-    for metric, (title, log) in _METRICS.items():
-        values = genomes.metric(metric)
-        if not np.isnan(values).all():
-            name, series = (
-                title.partition(" (")[0],
-                {key: values[one] for key, one in roles.items()},
-            )
-            figures.append(
-                histogram(name, series, title, "Genomes", log=log, legend_title="Genomes")
-            )
-    return figures
+    return quality_figures(genomes, roles, "Genomes") + metric_histograms(genomes, _METRICS, roles)

@@ -1,7 +1,7 @@
 """The report on the genomes' quality."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -35,12 +35,19 @@ _COLUMNS = {
     "ssu_count": "16S genes",
     "trna_types": "tRNA types",
 }
-_HISTOGRAMS = {  # and whether the axis is logarithmic
-    "total_length": ("Length (bp)", False),
-    "n50": ("N50 (bp)", True),
-    "gc_percent": ("GC (%)", False),
-    "coding_density": ("Coding density", False),
+_TITLES = {
+    "total_length": "Length (bp)",
+    "n50": "N50 (bp)",
+    "contigs": "Contigs",
+    "gc_percent": "GC (%)",
+    "coding_density": "Coding density",
+    "completeness": "Completeness (%)",
+    "contamination": "Contamination (%)",
+    "ssu_count": "16S genes",
 }
+_HISTOGRAMS = ("total_length", "n50", "gc_percent", "coding_density")
+# These get a logarithmic axis if the largest value is so many times the least.
+_SIZES, _WIDE_RANGE = ("total_length", "n50", "contigs"), 30
 _LEGEND = (
     "The classes follow the MIMAG standard. Medium quality is at least 50% complete and under 10% "
     "contaminated. Near-complete is over 90% and under 5%. High quality is near-complete, with the "
@@ -71,7 +78,9 @@ def report_genomes(collection: Path, report: Path) -> None:
         figures = quality_figures(genomes, {name: classes == name for name in _CLASSES}, "Class")
         page.section("Quality", *figures)
         page.section("Genomes", _genome_table(genomes, classes))
-        page.section("Assemblies", *_histograms(genomes))
+        everyone = {"all": np.ones(len(genomes), bool)}
+        if figures := metric_histograms(genomes, _HISTOGRAMS, everyone):
+            page.section("Assemblies", *figures)
     if rows := list(genomes.labels.get("quality_note", {}).items()):
         page.section("Not assessed", Table(("Genome", "Reason"), rows, source="metrics.tsv"))
     if found.excluded:
@@ -156,11 +165,18 @@ def _genome_table(genomes: Genomes, classes: Array) -> Table:
     return Table.of_columns(columns, is_main=True)
 
 
-def _histograms(genomes: Genomes) -> list[Figure]:
+def metric_histograms(
+    genomes: Genomes, metrics: Sequence[str], groups: Mapping[str, Array]
+) -> list[Figure]:
+    """One for each metric that differs among the genomes. `groups` are masks."""
     figures = []
-    for metric, (title, log) in _HISTOGRAMS.items():
-        values = genomes.metric(metric)
-        if not np.isnan(values).all():
+    for metric in metrics:
+        values, title = genomes.metric(metric), _TITLES[metric]
+        if len(known := values[~np.isnan(values)]) and known.min() < known.max():
             name = title.partition(" (")[0]
-            figures.append(histogram(name, {"genomes": values}, title, "Genomes", log=log))
+            log = metric in _SIZES and bool(known.max() > _WIDE_RANGE * known.min() > 0)
+            series = {label: values[chosen] for label, chosen in groups.items()}
+            figures.append(
+                histogram(name, series, title, "Genomes", log=log, legend_title="Genomes")
+            )
     return figures
