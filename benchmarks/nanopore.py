@@ -1,6 +1,5 @@
 """`genomill nanopore` beside Sequali, NanoPlot, poretools, seqkit, samtools and ont_fast5_api."""
 
-import os
 import sys
 from functools import partial
 from pathlib import Path
@@ -31,24 +30,19 @@ with open("reads.fastq", "w") as out:
                 latest = read.get_latest_analysis("Basecall_1D")
                 out.write(read.get_analysis_dataset(latest, "BaseCalled_template/Fastq"))
 """
-_IN_SECTIONS = """
-import sys
-from genomill.compute.threads import thread_map
-from genomill.io.sections import are_whole, cut_sections
-def inflate(section):
-    with section.open(section.path) as stream:
-        while stream.readinto(buffer):
-            pass
-buffer, sections = bytearray(1 << 22), cut_sections(sys.argv[2], int(sys.argv[1]))
-list(thread_map(inflate, sections, len(sections)))
-assert are_whole(sections)
-"""
 _WITHOUT_SECTIONS = """
 from genomill.compute.process import tune_process
 tune_process()
 import genomill.cli, genomill.io.sections
 genomill.io.sections.LEAST_BYTES = 1 << 60
+{}
 genomill.cli.main()
+"""
+_WITH_RAPIDGZIP = """
+import sys
+sys.path.append({!r})
+import genomill.io.ahead, rapidgzip
+genomill.io.ahead.open_ahead = lambda path, threads: rapidgzip.RapidgzipFile(path, threads)
 """
 
 
@@ -84,16 +78,15 @@ def fastq(folder: Path, repeats: int, gbp: float) -> None:
 
 
 def inflating(folder: Path, repeats: int, gbp: float) -> None:
-    """The least that any program needs for one gzip stream, and what cutting it gains."""
+    """The whole command with each way to inflate one gzip stream."""
     label, path = f"{gbp:g} Gbp of gzipped FASTQ", folder / "reads.fastq.gz"
-    rapidgzip = [peer("rapidgzip", "rapidgzip"), f"-P{CORES}", "--verify", "-df", "-o", os.devnull]
+    (library,) = Path(peer("rapidgzip", "rapidgzip")).parents[1].glob("lib/*/site-packages")
+    rapidgzip = _WITHOUT_SECTIONS.format(_WITH_RAPIDGZIP.format(str(library)))
     whole = ["nanopore", f"--cores={CORES}"]  # one job, which runs in the main process
     commands = {
-        "inflating in sections": [sys.executable, "-c", _IN_SECTIONS, str(CORES)],
-        "inflating in one go": [sys.executable, "-m", "isal.igzip", "-df", "-o", os.devnull],
-        "inflating with rapidgzip": rapidgzip,
-        "genomill": [GENOMILL, *whole],
-        "genomill without sections": [sys.executable, "-c", _WITHOUT_SECTIONS, *whole],
+        "in sections": [GENOMILL, *whole],
+        "in one go": [sys.executable, "-c", _WITHOUT_SECTIONS.format(""), *whole],
+        "with rapidgzip": [sys.executable, "-c", rapidgzip, *whole],
     }
     for name, command in commands.items():
         measure(f"{name}, {label}", path, [*command, path], repeats)

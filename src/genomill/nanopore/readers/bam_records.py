@@ -3,6 +3,7 @@
 import numpy as np
 
 from genomill.compute.arrays import Array, i64, u8, u64
+from genomill.compute.borrowing import borrowed
 from genomill.compute.intrinsics import VECTOR_BYTES, equal_mask, load_word, trailing_zeros
 from genomill.compute.jit import inline, kernel
 from genomill.nanopore.readers.bases import NO_QUALITIES, copy_bytes
@@ -180,6 +181,7 @@ def decode(
     Records with any of the flags `skipped` are left out, and a supplementary one has no bases.
     `as_text` is true for the tags that go into the header, by their two bytes.
     """
+    data, text, places = borrowed(data), borrowed(text), borrowed(places)
     rows = at = position = 0
     while at + FIXED_BYTES <= size:
         end = at + 4 + _unsigned(data, at, 4)

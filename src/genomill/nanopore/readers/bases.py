@@ -3,6 +3,7 @@
 import numpy as np
 
 from genomill.compute.arrays import Array, u8, u64
+from genomill.compute.borrowing import borrowed
 from genomill.compute.intrinsics import VECTOR_BYTES, equal_mask, load_word, popcount
 from genomill.compute.jit import inline, kernel
 from genomill.io.reads import ReadBlock
@@ -49,6 +50,7 @@ def _count(
     profiles: Array,
     sums: Array,
 ) -> None:
+    text, errors, pair_errors = borrowed(text), borrowed(errors), borrowed(pair_errors)
     for row in range(len(starts)):
         group, length, start = u64(groups[row]), lengths[row], starts[row]
         rated = qualities[row] != NO_QUALITIES

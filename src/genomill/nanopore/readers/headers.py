@@ -9,6 +9,7 @@ from enum import IntEnum
 import numpy as np
 
 from genomill.compute.arrays import Array, i64, u8, u64
+from genomill.compute.borrowing import borrowed
 from genomill.compute.intrinsics import equal_mask, load_word, trailing_zeros
 from genomill.compute.jit import inline, kernel
 from genomill.nanopore.rows import ReadKind
@@ -93,6 +94,7 @@ def _digits(text: Array, start: int, end: int) -> int:
 
 @kernel
 def _find_fields(text: Array, starts: Array, ends: Array, keys: Array, spans: Array) -> None:
+    text = borrowed(text)
     for row in range(len(starts)):
         start, end = starts[row], ends[row]
         stop = _word_end(text, start, end)
@@ -145,6 +147,7 @@ def decimals(text: Array, spans: Array, values: Array) -> None:
 @kernel
 def clocks(text: Array, spans: Array, values: Array) -> None:
     """RFC 3339 times as seconds since 1970. One without a zone is UTC."""
+    text = borrowed(text)
     for row in range(len(values)):
         at, end = spans[0, row], spans[1, row]
         if end - at < 19:
@@ -214,6 +217,7 @@ def _uuid_hash(text: Array, start: int, end: int) -> int:
 @kernel
 def identify(text: Array, spans: Array, found: Array) -> None:
     """Fill `found`: a hash, whether of a UUID, a ReadKind, two duplex parents, a split parent."""
+    text = borrowed(text)
     for row in range(spans.shape[1]):
         start, end = spans[0, row], spans[1, row]
         identity, kind, rest = _uuid_hash(text, start, end), _TEMPLATE_KIND, start + _UUID_LENGTH

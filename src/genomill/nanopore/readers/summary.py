@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterator
+from contextlib import suppress
 from io import TextIOWrapper
 from typing import Any, BinaryIO, TextIO, cast
 
@@ -48,7 +49,9 @@ def read_file(path: str, labels: Labels, threads: int) -> Iterator[Reads]:
         if _lacks_lengths(names):
             raise DamagedFileError(path, "a summary needs the column sequence_length_template")
         options = (
-            arrow_csv.ReadOptions(use_threads=False, column_names=names),
+            arrow_csv.ReadOptions(
+                use_threads=False, block_size=2 * BLOCK_BYTES, column_names=names
+            ),
             arrow_csv.ParseOptions(delimiter=separator, invalid_row_handler=_skip_if_blank),
             arrow_csv.ConvertOptions(
                 include_columns=wanted, column_types=dict.fromkeys(wanted, pa.string())
@@ -95,31 +98,37 @@ def _header(path: str, stream: TextIO) -> tuple[list[str], str]:
     )
 
 
-def _tidied(cells: Any) -> Any:
-    column = pc.utf8_trim_whitespace(cells.combine_chunks())
-    return pc.if_else(pc.is_in(column, pa.array(_MISSING)), "", column)
+def _tidied(column: Any) -> Any:
+    is_missing = pc.is_in(column, pa.array(_MISSING))
+    return pc.if_else(is_missing, "", column) if is_missing.true_count else column
 
 
 class _Rows:
     """Some rows of a summary, as text."""
 
     def __init__(self, table: Any, decimal_comma: bool) -> None:
-        ids = pc.utf8_lower(pc.utf8_trim_whitespace(table["read_id"]))
-        nameless = table.filter(pc.equal(ids, ""))
-        if any(cell.strip() for column in nameless.columns for cell in column.to_pylist()):
-            raise ValueError("a row has no read_id")
+        columns = {
+            name: pc.utf8_trim_whitespace(table[name].combine_chunks())
+            for name in table.column_names
+        }
         # Summaries that were joined with `cat` repeat their header.
-        self._table = table.filter(pc.invert(pc.is_in(ids, pa.array(["", "read_id"]))))
-        self._columns = {name: _tidied(self._table[name]) for name in table.column_names}
+        is_no_read = pc.is_in(pc.ascii_lower(columns["read_id"]), pa.array(["", "read_id"]))
+        if is_no_read.true_count:
+            is_nameless = pc.equal(columns["read_id"], "")
+            if any(any(cells.filter(is_nameless).to_pylist()) for cells in columns.values()):
+                raise ValueError("a row has no read_id")
+            columns = {name: cells.filter(pc.invert(is_no_read)) for name, cells in columns.items()}
+        self._columns = {name: _tidied(cells) for name, cells in columns.items()}
+        self._count = len(columns["read_id"])
         self._decimal_comma = decimal_comma
 
     def reads(self, labels: Labels) -> Iterator[Reads]:
         """A block for each strand that the summary has columns for."""
-        if not self._table.num_rows:
+        if not self._count:
             return
-        called = np.zeros(self._table.num_rows, bool)
+        called = np.zeros(self._count, bool)
         for kind, strand in reversed(_STRANDS.items()):
-            if f"sequence_length_{strand}" in self._table.column_names or kind is ReadKind.TEMPLATE:
+            if f"sequence_length_{strand}" in self._columns or kind is ReadKind.TEMPLATE:
                 reads = self._strand(kind, strand, labels)
                 absent = reads.rows["length"] == 0
                 reads.rows["kind"][absent] = ReadKind.NOTE
@@ -130,7 +139,7 @@ class _Rows:
 
     def _lists_reads(self) -> bool:
         """A barcoding summary only adds to what other files say."""
-        return bool({"sequence_length_template", "channel"}.intersection(self._table.column_names))
+        return bool({"sequence_length_template", "channel"}.intersection(self._columns))
 
     def _strand(self, kind: ReadKind, strand: str, labels: Labels) -> Reads:
         reads = Reads(self._texts("read_id"), labels)
@@ -168,7 +177,7 @@ class _Rows:
         columns = {
             column: self._texts(column).distinct()
             for column in _BARCODE_COLUMNS
-            if column in self._table.column_names
+            if column in self._columns
         }
         if "barcode_call" in columns:  # Deepbinner's: a number, or none
             codes, names = columns["barcode_call"]
@@ -188,23 +197,19 @@ class _Rows:
             reads.note_aliases(self._texts("alias"))
 
     def _texts(self, name: str) -> Texts:
-        count = self._table.num_rows
-        if name not in self._table.column_names:
+        count = self._count
+        if name not in self._columns:
             return Texts.cut(b"", np.zeros(count + 1, np.int64))
         _, offsets, text = self._columns[name].buffers()
         return Texts.cut(text or b"", np.frombuffer(offsets, np.int32, count + 1))
 
     def _numbers(self, name: str, most: int) -> Array:
-        if name not in self._table.column_names:
-            return np.full(self._table.num_rows, np.nan)
+        if name not in self._columns:
+            return np.full(self._count, np.nan)
         column = self._columns[name]
         decimal = name.startswith(("mean_", "start_", "duration"))
-        if decimal and self._decimal_comma:
-            column = pc.replace_substring(column, ",", ".")
         try:
-            numbers: Array = (
-                pc.if_else(pc.equal(column, ""), "nan", column).cast("double").to_numpy()
-            )
+            numbers: Array = self._as_numbers(column, decimal).to_numpy()
         except ValueError as error:
             raise ValueError(f"column {name}: {error}") from None
         if not decimal and (odd := numbers[numbers % 1 > 0]).size:
@@ -214,3 +219,10 @@ class _Rows:
         if (numbers > most).any():
             raise ValueError(f"column {name} holds {np.nanmax(numbers):g}; the limit is {most:,}")
         return numbers
+
+    def _as_numbers(self, column: Any, decimal: bool) -> Any:
+        with suppress(ValueError):  # as the sequencer writes them, they need no mending
+            return column.cast("double")
+        if decimal and self._decimal_comma:
+            column = pc.replace_substring(column, ",", ".")
+        return pc.if_else(pc.equal(column, ""), "nan", column).cast("double")

@@ -76,7 +76,7 @@ def merged(histograms: Iterable[Histogram]) -> Histogram:
     bins, counts = map(np.concatenate, zip(*filled, strict=True))
     order = np.argsort(bins, kind="stable")
     firsts = np.flatnonzero(np.diff(bins[order], prepend=-1))
-    return Histogram(bins[order[firsts]], np.add.reduceat(counts[order], firsts))
+    return Histogram(bins[order[firsts]], np.add.reduceat(counts.take(order, axis=0), firsts))
 
 
 def median(histogram: Histogram) -> float:
