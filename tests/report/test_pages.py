@@ -168,6 +168,17 @@ def test_pairs_are_found_in_any_chunk(tmp_path, open_report, monkeypatch):
     assert list(rows(page.locator(".table"))[0].values()) == ["g2", "g69991", "82.01", "50", "25"]
 
 
+def test_a_query_that_is_also_a_reference_is_found_as_either(tmp_path, open_report):
+    names, listed = ["both", "query", "both", "known"], [(0, 2, 100), (0, 3, 99), (1, 2, 98)]
+    lookup = pairs.PairLookup(names, np.array([(*row, 1, 1) for row in listed], PAIR), 2, "far")
+    page = open_report(page_of(tmp_path, lookup))
+    first, second = page.get_by_role("combobox").all()
+    first.fill("bo")
+    page.get_by_text("both has 2 relatives").wait_for()
+    second.fill("query")
+    page.get_by_text("both and query: 98.00% ANI").wait_for()
+
+
 @given(st.lists(st.floats()))
 def test_numbers_keep_seven_digits(values):
     expected = [pytest.approx(one, rel=6e-7, abs=0) if np.isfinite(one) else None for one in values]

@@ -16,7 +16,7 @@ async function unpackPairs(chunk) {
   return { a, b, ani: new Uint16Array(bytes, 8 * count, count), aligned };
 }
 
-// A genome's pairs, nearest first; with `other`, only that one.
+// A genome's pairs; with `other`, only that one.
 async function pairsOf(chunks, genome, other) {
   const found = [];
   const lower = Math.min(genome, other ?? genome);
@@ -29,7 +29,7 @@ async function pairsOf(chunks, genome, other) {
       if (partner === (other ?? partner)) found.push([partner, ani[pair] / 100, aligned[side][pair], aligned[1 - side][pair]]);
     }
   }
-  return found.sort((one, another) => another[1] - one[1]);
+  return found;
 }
 
 function showPairs(element) {
@@ -45,14 +45,15 @@ function showPairs(element) {
   const table = add(element, "div", { className: "table" });
   let latest;
 
-  // The place of the genome that has this name, or is the only one with it as a part; or why not.
+  // The places of the genome that has this name, or is the only one with it as a part; or why not.
+  // A query that is also a reference has two places.
   function chosen(input) {
     const wanted = input.value.trim().toLowerCase();
     if (!wanted) return undefined;
-    const fitting = names.filter((name) => name.toLowerCase().includes(wanted));
+    const fitting = [...new Set(names.filter((name) => name.toLowerCase().includes(wanted)))];
     input.list.replaceChildren(...fitting.slice(0, MOST_SUGGESTIONS).map((name) => new Option(name, name)));
-    const place = names.indexOf(fitting.length === 1 ? fitting[0] : input.value);
-    if (place >= 0) return place;
+    const name = fitting.length === 1 ? fitting[0] : input.value;
+    if (names.includes(name)) return [...new Set([names.indexOf(name), names.lastIndexOf(name)])];
     return `${fitting.length ? `${withCommas(fitting.length)} genomes have` : "No genome has"} "${input.value}" in the name.`;
   }
 
@@ -61,21 +62,20 @@ function showPairs(element) {
     if (genome === undefined) return ["Name one genome to list its relatives, or two for their ANI."];
     const problem = [genome, other].find((choice) => typeof choice === "string");
     if (problem) return [problem];
-    if (genome === other) return ["That is the same genome twice."];
-    // A reference that is also a query has a place as each. Of two genomes, one must be the reference.
-    const asReference = (place) => names.lastIndexOf(names[place]);
-    if (genome < queries && other < queries) {
-      if (asReference(other) >= queries) other = asReference(other);
-      else genome = asReference(genome);
-    }
-    const pairs = await pairsOf(chunks, genome, other);
+    if (genome[0] === other?.[0]) return ["That is the same genome twice."];
+    const name = names[genome[0]];
+    const ways = genome.flatMap((one) => (other ?? [undefined]).map((another) => [one, another]));
+    const found = (await Promise.all(ways.map((way) => pairsOf(chunks, ...way)))).flat();
+    const byName = new Map(found.map((pair) => [names[pair[0]], pair]));
+    byName.delete(name);
+    const pairs = [...byName.values()].sort((one, another) => another[1] - one[1]);
     if (other === undefined) {
       const relatives = `${withCommas(pairs.length)} relative${pairs.length === 1 ? "" : "s"}`;
-      return [`${names[genome]} has ${relatives}. Any other genome that it was compared with is ${absent}.`, pairs];
+      return [`${name} has ${relatives}. Any other genome that it was compared with is ${absent}.`, pairs];
     }
-    const both = `${names[genome]} and ${names[other]}`;
+    const both = `${name} and ${names[other[0]]}`;
     if (pairs.length) return [`${both}: ${pairs[0][1].toFixed(2)}% ANI.`, pairs];
-    const areCompared = queries === names.length || genome < queries !== other < queries;
+    const areCompared = queries === names.length || ways.some(([one, another]) => one < queries !== another < queries);
     return [`${both}: ${areCompared ? absent : "not compared, since only queries were compared with references"}.`];
   }
 
@@ -87,9 +87,10 @@ function showPairs(element) {
     answer.textContent = sentence;
     table.replaceChildren();
     if (!pairs?.length) return;
+    const name = names[genome[0]];
     const header = ["Other genome", "Genome", "ANI (%)", "Aligned part of the other (%)", "Aligned part of the genome (%)"];
-    const rows = pairs.map(([partner, ani, own, others]) => [names[partner], names[genome], ani, others, own]);
-    showTable(table, { header, cells: header.map((_, place) => rows.map((row) => row[place])), title: names[genome] });
+    const rows = pairs.map(([partner, ani, own, others]) => [names[partner], name, ani, others, own]);
+    showTable(table, { header, cells: header.map((_, place) => rows.map((row) => row[place])), title: name });
   }
 
   for (const input of inputs) input.oninput = draw;
