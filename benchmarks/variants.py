@@ -2,9 +2,9 @@
 
 The main one has 2,000 samples by 40,000 variants with GT, AD, DP, GQ and PL. Each program imports
 it, runs sample and variant QC, finds 10 PCs, and regresses a trait on every variant with those
-PCs. plink2 reads the genotypes only. `--shapes` does the same for cohorts of other shapes, and
-`--formats 2000 40000` for other formats. `--mixed 10000 100000` times the mixed model beside
-BOLT-LMM and GEMMA, and `--growth 25000 100000` each long step beside its plan.
+PCs. plink2 reads the genotypes only. `--shapes` does the same, once, for cohorts of other shapes,
+and `--formats 2000 40000` for other formats. `--mixed 10000 100000` times the mixed model
+beside BOLT-LMM and GEMMA, and `--growth 25000 100000` each long step beside its plan.
 """
 
 import re
@@ -132,7 +132,7 @@ SHAPES: dict[str, Callable[[Path], Analysis]] = {
     "wide": lambda data: replace(calls_only(data, 20_000, 10_000), is_wide=True),
     "phased": lambda data: calls_only(data, 2504, 100_000, rare=True, phased=True),
     "long": lambda data: replace(simulated(data, 12, 2_000_000), components=2),
-    **{form: partial(converted, form, 1000, 20_000) for form in FORMATS},
+    **{form: partial(converted, form, 1000, 20_000) for form in ("files", "gzip")},
     "rare": lambda data: replace(calls_only(data, 4000, 10_000, rare=True), traits=["disease"]),
     "traits": lambda data: replace(calls_only(data, 2000, 50_000), traits=cohorts.TRAITS),
 }
@@ -212,7 +212,9 @@ def main() -> None:
     parser.add_argument("--formats", **size, help="BCF, .bed, .pgen and BGEN in its place")
     parser.add_argument("--mixed", **size, help="the mixed model in its place")
     parser.add_argument("--growth", nargs="+", type=int, metavar="SAMPLES", help="likewise")
+    parser.set_defaults(repeats=None)
     options = parser.parse_args()
+    options.repeats = options.repeats or (3 if options.shapes is None else 1)
     tiny = simulated(options.data, 100, 500).genomill("--filter-samples", "gq_mean > 20")
     measure("genomill, 100 samples by 500 variants, compiling if need be", tiny)
     if options.mixed:
@@ -227,6 +229,8 @@ def main() -> None:
             side_by_side(form, converted(form, *options.formats, options.data), options)
         return
     if options.shapes is not None:
+        small = replace(calls_only(options.data, 7000, 200, rare=True), is_wide=True)
+        measure("the same for more kernels", replace(small, traits=["disease"]).genomill())
         for name in options.shapes or SHAPES:
             side_by_side(name, SHAPES[name](options.data), options)
         return

@@ -140,8 +140,9 @@ def filter_variants(
         dataset, "variant", common.settings.filter_variants, filters.filter_variants
     )
     write_tsv(table, FilterCount._fields, counts + more)
-    flags = pa.table({"kept": np.isin(dataset.rows, kept.rows, assume_unique=True)})
-    save_dataset(measured, dataset.with_variant_columns(flags))
+    is_kept = np.zeros(dataset.rows.max(initial=0) + 1, bool)
+    is_kept[kept.rows] = True
+    save_dataset(measured, dataset.with_variant_columns(pa.table({"kept": is_kept[dataset.rows]})))
     save_stage(filtered, kept, replace(findings_of(samples_kept), filters=counts + more))
 
 

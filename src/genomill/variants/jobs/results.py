@@ -1,8 +1,10 @@
 """The tests, the queries, the export and the report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from genomill.compute.threads import thread_map
 from genomill.errors import SettingsError
@@ -13,12 +15,13 @@ from genomill.steps.progress import say
 from genomill.variants.analysis import with_samples_of
 from genomill.variants.jobs.files import CohortAnalysis, JobShare, findings_of, open_cohort
 from genomill.variants.output.export import export_vcf
-from genomill.variants.output.figures import TraitSummary, summarise_trait
+from genomill.variants.output.figures import TraitSummary, summarise_trait, variant_histograms
 from genomill.variants.output.findings import TablePreview
 from genomill.variants.output.report import trait_lines, write_report
 from genomill.variants.output.sumstats import write_sumstats
 from genomill.variants.output.tables import write_table, write_variants
 from genomill.variants.query import filters
+from genomill.variants.query.sql import cut_offs
 from genomill.variants.readers.intervals import read_intervals
 from genomill.variants.statistics import association
 from genomill.variants.statistics.clumps import find_clumps
@@ -118,12 +121,19 @@ def report_cohort(
             name, model, final.with_layer(common.traits[name].results(final)).views, final.contigs
         )
 
-    traits = dict(zip(names, thread_map(summarise, names, threads), strict=True))
+    imported, unfiltered = (load_dataset(path, final.workspace) for path in (annotated, measured))
+    drawings: list[Callable[[], Any]] = [
+        partial(variant_histograms, unfiltered.views, cut_offs(settings.filter_variants)),
+        *(partial(summarise, name) for name in names),
+    ]
+    drawn = list(thread_map(lambda draw: draw(), drawings, threads))
+    traits = dict(zip(names, drawn[1:], strict=True))
     write_report(
         report,
-        (load_dataset(annotated, final.workspace), load_dataset(measured, final.workspace), final),
+        (imported, unfiltered, final),
         findings_of(analysed),
         settings,
+        drawn[0],
         traits,
         {path.stem: load(path, TablePreview) for path in queries},
     )

@@ -184,7 +184,7 @@ def summarise_trait(
     if len(tested):
         heights = np.minimum(column_of(views, "neg_log10_p"), _MOST_HEIGHT)
         heights = heights[order := tested[_descending(heights[tested])]]
-        top = table_reader(views, _HIT_COLUMNS)(
+        top = table_reader(views, _HIT_COLUMNS, coded=True)(
             np.concatenate([v.rows for v in views])[order[:TOP_HITS]]
         )
         top = top.select(_HIT_COLUMNS)

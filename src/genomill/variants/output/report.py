@@ -9,12 +9,11 @@ import pyarrow.compute as pc
 
 from genomill.config.variants import VariantSettings
 from genomill.errors import counted
-from genomill.report.page import Facts, Report, Table, Text
+from genomill.report.page import Block, Facts, Report, Table, Text
 from genomill.variants.output.figures import (
     TraitSummary,
     pca_figures,
     sample_histograms,
-    variant_histograms,
 )
 from genomill.variants.output.findings import PREVIEW_ROWS, Findings, TablePreview
 from genomill.variants.query.sql import cut_offs
@@ -94,6 +93,7 @@ def write_report(
     stages: tuple[Dataset, Dataset, Dataset],
     findings: Findings,
     settings: VariantSettings,
+    variant_qc: list[Block],
     traits: Mapping[str, TraitSummary],
     queries: Mapping[str, TablePreview],
 ) -> Path:
@@ -119,9 +119,8 @@ def write_report(
         removed = TablePreview.of(samples.filter(~kept).select(_SAMPLE_COLUMNS))
         blocks.append(_table(removed, "Samples removed", "sample_qc.tsv", folded=True))
     report.section("Sample QC", Text("Before any filter.", muted=True), *blocks)
-    blocks = variant_histograms(measured.views, cut_offs(settings.filter_variants))
     report.section(
-        "Variant QC", Text("After the sample and genotype filters.", muted=True), *blocks
+        "Variant QC", Text("After the sample and genotype filters.", muted=True), *variant_qc
     )
     if findings.variance_explained is not None:
         annotations = final.samples.select(findings.annotation_names)

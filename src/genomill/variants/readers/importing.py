@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from genomill.compute.allocator import keep_freed_memory
 from genomill.compute.arrays import Array
 from genomill.compute.threads import Item, thread_map
 from genomill.digests import digest_of
@@ -43,7 +44,7 @@ from genomill.variants.storage.imported_files import SectionContents, StoredFile
 
 CHUNK_CELLS, BLOCK_CELLS = 1 << 19, 1 << 22
 # A part is the unit of later work: big enough to be worth a file, with a table that fits in memory.
-PART_CELLS, LEAST_PART_ROWS, MOST_PART_ROWS = 1 << 22, 2048, 100_000
+PART_CELLS, LEAST_PART_ROWS, MOST_PART_ROWS = 1 << 23, 2048, 100_000
 _MOST_PART_BYTES = 128 << 20
 _SECONDS_PER_MB = {
     "plain": 0.004,
@@ -147,8 +148,7 @@ def import_sections(
     if work := [item for item in work if item.file.path in lacking]:
         say(f"Importing {counted(len(lacking), 'file')}")
     side_by_side, header_of = min(threads, len(work)), lru_cache(threads)(read_header)
-    # Once glibc has freed a block this large, it keeps smaller ones in place of mapping them anew.
-    bytes(31 << 20)
+    keep_freed_memory()
 
     def attempt(item: SectionImport) -> BadLine | None:
         target, header = stored[item.file.path], header_of(item.file.path)

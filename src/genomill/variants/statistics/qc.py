@@ -173,16 +173,14 @@ def _table(columns: dict[str, Array], tallies: Tallies) -> pa.Table:
         map(str.lower, _MEASURES), tallies.measures, strict=True
     ):
         # Extended precision, since the variance is a small difference of large sums.
-        squares, mean = (
-            np.longdouble(2**32) * high + low,
-            _ratio(total.astype(np.longdouble), count),
-        )
-        variance = np.maximum(_ratio(squares, count) - mean * mean, 0)
+        divisor, unknown = np.maximum(count, 1).astype(np.longdouble), count == 0
+        mean = total / divisor
+        variance = np.maximum((np.longdouble(2**32) * high + low) / divisor - mean * mean, 0)
         arrays |= {
-            f"{name}_mean": nullable((mean - 1).astype(float)),
-            f"{name}_stdev": nullable(np.sqrt(variance).astype(float)),
-            f"{name}_min": pa.array(least, mask=count == 0),
-            f"{name}_max": pa.array(most - 1, mask=count == 0),
+            f"{name}_mean": pa.array((mean - 1).astype(float), mask=unknown),
+            f"{name}_stdev": pa.array(np.sqrt(variance).astype(float), mask=unknown),
+            f"{name}_min": pa.array(least, mask=unknown),
+            f"{name}_max": pa.array(most - 1, mask=unknown),
         }
     return pa.table(arrays)
 

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import NormalDist
 from typing import Self
@@ -11,12 +12,14 @@ import numpy as np
 import pyarrow as pa
 
 from genomill.compute.arrays import Array
+from genomill.compute.threads import thread_map
 from genomill.errors import counted
 from genomill.variants.statistics import kinship
 from genomill.variants.statistics.kinship import TooManyPairsError, related_pairs
 from genomill.variants.statistics.pruning import prune
 from genomill.variants.storage.dataset import Dataset
 from genomill.variants.storage.reuse import load_arrays, save_arrays
+from genomill.variants.storage.views import column_of
 
 COLUMNS = ("n_relatives", "max_kinship")
 SCREEN_VARIANTS = 6000
@@ -205,11 +208,8 @@ def choose_screen(dataset: Dataset, unfiltered: Callable[[], Dataset] | None) ->
 
 def _screen(dataset: Dataset) -> PairScreen:
     usable, names = dataset.usable().autosomal(), ["MAF", "call_rate", "n_het", "n_called", "AN"]
-    parts = [
-        np.array([t[name].to_numpy() for name in names], float)
-        for t in usable.variant_tables(names)
-    ]
-    maf, call_rate, hets, called, alleles = np.hstack([np.zeros((len(names), 0)), *parts])
+    columns = thread_map(partial(column_of, usable.views), names, dataset.workspace.threads)
+    maf, call_rate, hets, called, alleles = columns
     # Where calls are sparse throughout, the better half of the variants has to do.
     common = maf >= _LEAST_MAF
     common &= call_rate >= min(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self, TypeVar
 
 import numpy as np
@@ -81,7 +82,7 @@ class Dataset:
         names: list[str] = self.samples["sample"].to_pylist()
         return names
 
-    @property
+    @cached_property
     def rows(self) -> Array:
         """The kept variants' numbers."""
         return np.concatenate([np.zeros(0, np.int64), *(view.rows for view in self.views)])

@@ -76,6 +76,8 @@ class PartView:
 
     @property
     def rows(self) -> Array:
+        if self.n_variants == self.part.rows:
+            return np.arange(self.first_row, self.first_row + self.part.rows)
         return self.first_row + np.flatnonzero(self.kept)
 
     @property
