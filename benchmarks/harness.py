@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -100,6 +100,14 @@ def measure(label: str, *commands: Command, repeats: int = 1) -> Timing:
     median = sorted(timings, key=lambda timing: timing.seconds)[repeats // 2]
     print(f"{label}: {median}", flush=True)
     return median
+
+
+def read_into_cache(files: Iterable[Path]) -> None:
+    """So that no program waits for the disk where another does not."""
+    for path in files:
+        with open(path, "rb", buffering=0) as file:
+            while file.read(1 << 20):
+                pass
 
 
 def bytes_under(folder: Path) -> int:

@@ -8,8 +8,15 @@ import time
 from pathlib import Path
 
 from benchmarks import harness
-from benchmarks.harness import CORES, GENOMILL, Command, measure, verdict
-from benchmarks.read_sets import SHAPES, community_samples, deep_samples, floods, small_samples
+from benchmarks.harness import CORES, GENOMILL, Command, Timing, verdict
+from benchmarks.read_sets import (
+    SHAPES,
+    community_samples,
+    deep_samples,
+    floods,
+    shaped_samples,
+    small_samples,
+)
 from benchmarks.startup import SNAKEMAKE
 from genomill.compute.arrays import Array
 from genomill.config.metagenomes import Measure
@@ -21,6 +28,13 @@ from genomill.metagenomes.distances import Scales
 
 SPEED_TARGETS = {"mash": 2, "kmc": 3, "simka": 4}
 IN_PYTHON = f"import sys, genomill.api; genomill.api.compare(paths=sys.argv[1:], cores={CORES})"
+
+
+def measure(label: str, *commands: Command, repeats: int = 1) -> Timing:
+    """The files that the commands name are in the file cache."""
+    words = (word for command in commands for word in command)
+    harness.read_into_cache(word for word in words if isinstance(word, Path) and word.is_file())
+    return harness.measure(label, *commands, repeats=repeats)
 
 
 def unit_of(files: list[Path], folder: Path) -> CountingUnit:
@@ -104,7 +118,7 @@ def thousands(options: argparse.Namespace) -> None:
 
 def shapes(options: argparse.Namespace) -> None:
     for name in options.shapes:
-        files = sorted(harness.generated(options.data / f"reads-{name}", SHAPES[name]).glob("*.gz"))
+        files = shaped_samples(options.data, name)
         for way in options.ways:
             measure(f"{name}, by {way}", WAYS[way](files))
         if "mash" in options.peers:
@@ -161,6 +175,22 @@ PARTS = {"peers": beside_peers, "floods": flooded, "samples": more_samples, "sha
 LARGE_PARTS = {"ten-times": ten_times, "thousands": thousands, "costs": unit_costs}
 
 
+def generate(options: argparse.Namespace) -> None:
+    data, reads, parts = options.data, options.reads, set(options.parts)
+    if parts & {"peers", "floods", "ten-times"}:
+        community_samples(data, 8, reads)
+    if parts & {"samples", "costs"}:
+        community_samples(data, 40, reads // 4)
+    if parts & {"ten-times", "costs"}:
+        deep_samples(data, reads)
+    if "floods" in parts:
+        floods(data, reads)
+    if "thousands" in parts:
+        small_samples(data)
+    for name in options.shapes if "shapes" in parts else ():
+        shaped_samples(data, name)
+
+
 def main() -> None:
     parser = harness.arguments(__doc__)
     parser.add_argument(
@@ -169,7 +199,11 @@ def main() -> None:
     parser.add_argument("--reads", type=int, default=1_000_000, help="in each of 8 samples")
     for name, choices in {"peers": SPEED_TARGETS, "shapes": SHAPES, "ways": WAYS}.items():
         parser.add_argument(f"--{name}", nargs="*", choices=choices, default=list(choices))
+    parser.add_argument("--generate", action="store_true", help="only write the inputs")
     options = parser.parse_args()
+    if options.generate:
+        generate(options)
+        return
     measure("a tiny run, which also compiles", genomill(community_samples(options.data, 3, 1000)))
     for part in options.parts:
         (PARTS | LARGE_PARTS)[part](options)

@@ -47,11 +47,7 @@ genomill.io.ahead.open_ahead = lambda path, threads: rapidgzip.RapidgzipFile(pat
 
 
 def measure(label: str, data: Path, command: Command, repeats: int = 1) -> Timing:
-    """Every program finds its input in the file cache."""
-    for path in data.iterdir() if data.is_dir() else [data]:
-        with open(path, "rb", buffering=0) as file:
-            while file.read(1 << 20):
-                pass
+    harness.read_into_cache(data.iterdir() if data.is_dir() else [data])
     return harness.measure(label, command, repeats=repeats)
 
 
@@ -151,11 +147,15 @@ def packing(folder: Path, repeats: int, count: int) -> None:
 def bam(folder: Path, repeats: int, gbp: float) -> None:
     label, path = f"{gbp:g} Gbp of unaligned BAM", folder / "reads.bam"
     timing = ours(label, path, repeats)
-    samtools = measure(
-        f"samtools stats, {label}", path, [peer("samtools"), "stats", f"-@{CORES}", path]
-    )
-    best = min(sequali(label, path).seconds, samtools.seconds)
-    verdict("times as fast as the faster of them", best / timing.seconds, least=2)
+    verdict("times as fast as Sequali", sequali(label, path).seconds / timing.seconds, least=2)
+
+
+def samtools(folder: Path, repeats: int, gbp: float) -> None:
+    label, path = f"{gbp:g} Gbp of unaligned BAM", folder / "reads.bam"
+    timing = ours(label, path, repeats)
+    command = [peer("samtools"), "stats", f"-@{CORES}", path]
+    other = measure(f"samtools stats, {label}", path, command)
+    verdict("times as fast as samtools stats", other.seconds / timing.seconds, least=2)
 
 
 def single(folder: Path, repeats: int, count: int) -> None:
@@ -185,6 +185,7 @@ _CASES = {
     "summary": (summary, nanopore_data.sequencing_summary, 2_000_000),
     "import": (packing, nanopore_data.whole_single_read_fast5, 8000),
     "bam": (bam, nanopore_data.unaligned_bam, 2),
+    "samtools": (samtools, nanopore_data.unaligned_bam, 2),
     "single": (single, nanopore_data.single_read_fast5, 30_000),
     "multi": (multi, nanopore_data.multi_read_fast5, 80_000),
 }
@@ -196,6 +197,8 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="inputs this many times as large")
     parser.add_argument("--generate", action="store_true", help="only write the inputs")
     options = parser.parse_args()
+    if not options.generate:
+        _compile_kernels()
     for name in options.only:
         compare, generate, size = _CASES[name]
         size *= options.scale
@@ -203,7 +206,6 @@ def main() -> None:
         home = options.data / f"nanopore-{generate.__name__}-{size}"
         folder = generated(home, partial(_generate, generate, size))
         if not options.generate:
-            _compile_kernels()
             compare(folder, options.repeats, size)
 
 

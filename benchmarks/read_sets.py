@@ -58,6 +58,10 @@ def community_samples(data: Path, samples: int, reads: int) -> list[Path]:
     return sorted(harness.generated(data / f"reads-{samples}x{reads}", generate).glob("*.gz"))
 
 
+def shaped_samples(data: Path, shape: str) -> list[Path]:
+    return sorted(harness.generated(data / f"reads-{shape}", SHAPES[shape]).glob("*.gz"))
+
+
 def deep_samples(data: Path, reads: int) -> list[Path]:
     """Eight samples of ten lanes of `reads`, with ten times the species, so as many k-mers differ.
 

@@ -6,6 +6,9 @@ NUL. With long reads these NULs die out: a line of qualities is so long that no 
 across it, and likewise no header across the bases. After 32 KiB without a NUL the text is exact,
 which the file's own CRCs confirm at the end. Short reads copy from each other for ever, and get no
 cuts.
+
+The library rapidgzip cuts any stream, but makes a run slower, and often misses that a file is cut
+short (22 of 40 random cuts in version 0.16).
 """
 
 import os
