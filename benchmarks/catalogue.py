@@ -9,6 +9,7 @@ import time
 from contextlib import nullcontext
 from unittest import mock
 
+import numpy as np
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
@@ -19,8 +20,12 @@ from genomill.catalog.models import GENOME_METRICS
 from genomill.io.discovery import InputFile
 
 
-def upsert_by_sqlalchemy(connection: sa.Connection, table: sa.Table, rows: list[tuple]) -> None:
-    names, statement = table.columns.keys(), mysql.insert(table)
+def upsert_by_sqlalchemy(
+    connection: sa.Connection, table: sa.Table, rows: list[tuple], replace=False, columns=()
+) -> None:
+    if not rows:
+        return
+    names, statement = columns or table.columns.keys(), mysql.insert(table)
     statement = statement.on_duplicate_key_update({one: statement.inserted[one] for one in names})
     connection.execute(statement, [dict(zip(names, row, strict=True)) for row in sorted(rows)])
 
@@ -30,12 +35,13 @@ def record(folder: str, count: int) -> tuple[float, float]:
     files = {
         InputFile(f"/{folder}/{number}.fna", 1, 1): f"{number:032x}" for number in range(count)
     }
-    same = {"name": "genome", "metrics": dict.fromkeys(GENOME_METRICS, 1), "annotations": {}}
-    genomes = [same | {"path": file.path, "checksum": checksum} for file, checksum in files.items()]
+    paths = [file.path for file in files]
+    texts = {"name": paths, "path": paths, "checksum": list(files.values())}
+    metrics = dict.fromkeys(GENOME_METRICS, np.ones(count))
     started, cpu = time.perf_counter(), time.process_time()
     with Catalog().transaction() as connection:
         records.remember_checksums(connection, "genome", files)
-        records.record_genomes(connection, genomes)
+        records.record_genomes(connection, texts, metrics, [{}] * count)
     return time.perf_counter() - started, time.process_time() - cpu
 
 
@@ -45,7 +51,7 @@ def main() -> None:
     count = parser.parse_args().genomes
     ways = {"genomill": nullcontext()}
     if not os.environ[URL_VARIABLE].startswith("sqlite"):
-        ways["SQLAlchemy's upsert"] = mock.patch.object(records, "_replace", upsert_by_sqlalchemy)
+        ways["SQLAlchemy's upsert"] = mock.patch.object(records, "insert", upsert_by_sqlalchemy)
     for name, way in ways.items():
         with way:
             for which in ("new", "known"):

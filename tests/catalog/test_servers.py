@@ -6,6 +6,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numpy as np
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -42,14 +43,10 @@ def recorded_and_exported(url):
     with Catalog(SecretStr(url)).transaction() as connection:
         for _ in range(2):
             records.remember_checksums(connection, "genome", files)
-            records.record_genomes(
-                connection,
-                [
-                    {"name": name, "path": f"/{name}", "checksum": "0" * 32, "metrics": metrics}
-                    | {"annotations": {"long": name * 70_000, "b": name}}
-                    for name in NAMES
-                ],
-            )
+            texts = {"name": NAMES, "path": [file.path for file in files], "checksum": NAMES}
+            columns = {name: np.array([value] * 7, float) for name, value in metrics.items()}
+            sheet = [{"long": name * 70_000, "b": name} for name in NAMES]
+            records.record_genomes(connection, texts, columns, sheet)
         records.record_run(
             connection,
             pipeline="dereplicate",
@@ -78,19 +75,21 @@ def test_a_server_gives_back_what_sqlite_does(server, tmp_path):
 
 
 def test_metrics_are_columns_for_plain_sql(url):
-    def genome(name, n50, completeness, **sheet):
-        metrics = {"n50": n50, "completeness": completeness, "checkm_score": completeness / 2}
-        lineage = ("Bacteria", name.upper(), *[""] * 5)
-        described = {"metrics": metrics, "annotations": sheet, "lineage": lineage}
-        return {"name": name, "path": f"/{name}", "checksum": "c"} | described
+    def record(names, n50, completeness, sheet):
+        texts = {"name": names, "path": [f"/{name}" for name in names], "checksum": names}
+        metrics = {"n50": np.array(n50), "completeness": np.array(completeness)}
+        metrics["checkm_score"] = metrics["completeness"] / 2
+        records.record_genomes(connection, texts | {"phylum": names.upper()}, metrics, sheet)
 
     def names(query):
         return sorted(connection.scalars(sa.text(query)))
 
     with Catalog(SecretStr(url)).transaction() as connection:
-        records.record_genomes(connection, [genome("a", 1, 1, depth="99", site="gut")])
-        three = [genome("a", 200_000, 95.5), genome("b", 90_000, 99, depth="12.5")]
-        records.record_genomes(connection, [*three, genome("c", 300_000, 9, depth="9")])
+        lone = {"name": ["a"], "path": ["/a"], "checksum": ["c"], "genus": ["G"]}
+        records.record_genomes(connection, lone, {}, [{"depth": "99", "site": "gut"}])
+        sheet = [{}, {"depth": "12.5"}, {"depth": "9"}]
+        record("abc", [200_000, 90_000, 300_000], [95.5, 99, 9], sheet)
+        assert names("SELECT name FROM genomes WHERE genus IS NOT NULL") == []
         assert names("SELECT name FROM genomes WHERE n50 > 100000 AND completeness > 90") == ["a"]
         assert names("SELECT name FROM genomes WHERE phylum = 'B'") == ["b"]
         joined = "SELECT g.name FROM genomes g JOIN genome_values v ON v.genome_key = g.key WHERE"
@@ -114,7 +113,7 @@ def test_projects_that_start_and_record_together(url):
     # Processes, since Alembic keeps its state in a module.
     program = """
 import random, sys
-import alembic.command
+import alembic.command, numpy as np
 from genomill.catalog import database, records
 from genomill.io.discovery import InputFile
 catalog, files = database.Catalog(), [InputFile(f"/{row}", 1, 1) for row in range(2000)]
@@ -126,8 +125,8 @@ for _ in range(3):
         some = dict.fromkeys(random.sample(files, 1500), "c")
         records.remember_checksums(connection, "genome", some)
     with catalog.transaction() as connection:
-        known = {"name": "a", "checksum": "c", "metrics": {"depth": 1}, "annotations": {"a": "b"}}
-        records.record_genomes(connection, [known | {"path": file.path} for file in some])
+        texts = dict.fromkeys(["name", "path", "checksum"], [file.path for file in some])
+        records.record_genomes(connection, texts, {"depth": np.ones(1500)}, [{"a": "b"}] * 1500)
 """
     environment, pipe = os.environ | {"GENOMILL_DATABASE": url}, subprocess.PIPE
     projects = [

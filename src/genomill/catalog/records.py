@@ -4,10 +4,12 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from functools import cache
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import sqlalchemy as sa
 
 from genomill import __version__
@@ -26,11 +28,13 @@ from genomill.catalog.models import (
     SAMPLE_VALUES,
     SAMPLES,
 )
-from genomill.catalog.rows import Row, cells, insert, named_rows, value_in
+from genomill.catalog.rows import Row, cells, finite_or_none, insert, named_rows, value_in
+from genomill.compute.arrays import Array
 from genomill.digests import digest_of
 from genomill.io.discovery import InputFile
 
 _KEYS_A_STATEMENT = 900  # older SQLite takes 999 parameters
+_GENOMES_AT_A_TIME = 20_000  # as rows they take a kilobyte each
 
 
 class RecordedGenome(NamedTuple):
@@ -71,36 +75,48 @@ def remember_checksums(
     for file, checksum in checksums.items():
         path = os.path.abspath(file.path)
         rows.append((digest_of(kind, path), kind, path, file.size, file.mtime_ns, checksum))
-    _replace(connection, FILES, rows)
+    # In key order, or two projects on one server would deadlock.
+    insert(connection, FILES, sorted(rows), replace=True)
 
 
-def record_genomes(connection: sa.Connection, genomes: Iterable[Mapping[str, Any]]) -> None:
-    """Add or update genomes, each given by the fields of `RecordedGenome`.
+def record_genomes(
+    connection: sa.Connection,
+    texts: Mapping[str, Sequence[str | None]],
+    metrics: Mapping[str, Array],
+    annotations: Sequence[Mapping[str, str]],
+) -> None:
+    """Add or update genomes, given as columns. A missing metric is NaN.
 
-    `labels`, `lineage` and `record` may be left out.
+    `texts` has name, path and checksum, and may have record, labels and ranks.
     """
-    rows, values = [], {}
-    for genome in genomes:
-        path, record = os.path.abspath(genome["path"]), genome.get("record") or None
-        key, metrics = digest_of(path, record) if record else digest_of(path), genome["metrics"]
-        measured = cells(metrics, GENOME_METRICS)
-        labels = map(genome.get("labels", {}).get, GENOME_LABELS)
-        ranks = (name or None for name in genome.get("lineage", [None] * len(GENOME_RANKS)))
-        rows.append(
-            (key, genome["name"], path, genome["checksum"], record, *measured, *labels, *ranks)
-        )
-        others = sorted(metrics.keys() - GENOME_METRICS.keys())
-        values[key] = [
-            *named_rows((key, "metric"), ((name, metrics[name]) for name in others)),
-            *named_rows((key, "sheet"), genome["annotations"].items()),
-        ]
-    _replace(connection, GENOMES, rows)  # first, which keeps other projects off these genomes
+    absolute = cache(os.path.abspath)
+    paths = [absolute(path) for path in texts["path"]]
+    records = texts.get("record") or [None] * len(paths)
+    keys = [
+        digest_of(path, record) if record else digest_of(path)
+        for path, record in zip(paths, records, strict=True)
+    ]
+    texts = {"key": keys, **texts, "path": paths}
+    own = {name: values for name, values in metrics.items() if name in GENOME_METRICS}
+    order = sorted(range(len(keys)), key=keys.__getitem__)  # as in `remember_checksums`
+    for start in range(0, len(order), _GENOMES_AT_A_TIME):
+        some = order[start : start + _GENOMES_AT_A_TIME]
+        columns = [[column[place] or None for place in some] for column in texts.values()]
+        columns += [finite_or_none(values[some]) for values in own.values()]
+        rows = list(zip(*columns, strict=True))
+        insert(connection, GENOMES, rows, replace=True, columns=[*texts, *own])
+    # Only now, since the rows above keep other projects off these genomes.
     owner = GENOME_VALUES.c.genome_key
-    outdated = sorted(values.keys() & set(connection.scalars(sa.select(owner).distinct())))
+    outdated = sorted(set(connection.scalars(sa.select(owner).distinct())).intersection(keys))
     for start in range(0, len(outdated), _KEYS_A_STATEMENT):
-        keys = outdated[start : start + _KEYS_A_STATEMENT]
-        connection.execute(GENOME_VALUES.delete().where(owner.in_(keys)))
-    insert(connection, GENOME_VALUES, [row for key in sorted(values) for row in values[key]])
+        stale = outdated[start : start + _KEYS_A_STATEMENT]
+        connection.execute(GENOME_VALUES.delete().where(owner.in_(stale)))
+    others, rows = {name: metrics[name].tolist() for name in sorted(metrics.keys() - own)}, []
+    for place in order if others or any(annotations) else ():
+        values = ((name, column[place]) for name, column in others.items())
+        rows += named_rows((keys[place], "metric"), (one for one in values if not np.isnan(one[1])))
+        rows += named_rows((keys[place], "sheet"), annotations[place].items())
+    insert(connection, GENOME_VALUES, rows)
 
 
 def recorded_genomes(connection: sa.Connection) -> Sequence[RecordedGenome]:
@@ -191,8 +207,3 @@ def memberships_of(connection: sa.Connection, run_id: int) -> list[Membership]:
 
 def _series(pipeline: str, name: str, results: Path) -> str:
     return digest_of(pipeline, name, os.path.abspath(results))
-
-
-def _replace(connection: sa.Connection, table: sa.Table, rows: list[Row]) -> None:
-    """In key order, or two projects on one server would deadlock."""
-    insert(connection, table, sorted(rows, key=itemgetter(0)), replace=True)

@@ -6,26 +6,36 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
+
+from genomill.compute.arrays import Array
 
 Row = tuple[Any, ...]
 
 
 def insert(
-    connection: sa.Connection, table: sa.Table, rows: Sequence[Row], replace: bool = False
+    connection: sa.Connection,
+    table: sa.Table,
+    rows: Sequence[Row],
+    replace: bool = False,
+    columns: Sequence[str] = (),
 ) -> None:
-    """Each row has a value for every column. With `replace`, it replaces the row of its key."""
+    """Each row has a value for these `columns`, or else for all.
+
+    With `replace`, it replaces the whole row of its key.
+    """
     if not rows:
         return
     # Written out: for MySQL 8.0.20 and later SQLAlchemy would write `VALUES (...) AS new`, which
     # mysqlclient sends row by row.
     is_sqlite = connection.dialect.name == "sqlite"
-    names = [f"`{column.name}`" for column in table.columns]
+    names = [f"`{name}`" for name in columns or table.columns.keys()]
     marks = ", ".join(["?" if is_sqlite else "%s"] * len(names))
     verb = "REPLACE" if replace and is_sqlite else "INSERT"
     statement = f"{verb} INTO {table.name} ({', '.join(names)}) VALUES ({marks})"
     if replace and not is_sqlite:
-        updates = (f"{name} = VALUES({name})" for name in names[1:])
+        updates = (f"`{name}` = VALUES(`{name}`)" for name in table.columns.keys()[1:])
         statement += f" ON DUPLICATE KEY UPDATE {', '.join(updates)}"
     connection.exec_driver_sql(statement, list(rows))
 
@@ -33,6 +43,11 @@ def insert(
 def cells(values: Mapping[str, Any], columns: Iterable[str]) -> list[Any]:
     """The values of these columns. MySQL has neither NaN nor infinity."""
     return [None if value is None else _plain(value) for value in map(values.get, columns)]
+
+
+def finite_or_none(values: Array) -> list[Any]:
+    """The same for a whole column."""
+    return list(np.where(np.isfinite(values), values.astype(object), np.array(None)).tolist())
 
 
 def _plain(value: Any) -> Any:

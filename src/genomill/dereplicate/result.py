@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from genomill.catalog.records import Membership
+from genomill.catalog.rows import finite_or_none
 from genomill.compute.arrays import Array
 from genomill.config.dereplicate import RunSettings
 from genomill.dereplicate.changes import Change
@@ -62,6 +63,6 @@ class Dereplication(Candidates):
         """One row a genome, best first."""
         names, state = self.ranked.names, self.clustering
         owners = map(names.__getitem__, state.owners.tolist())
-        distances = np.where(np.isnan(state.distances), np.array(None), state.distances).tolist()
+        distances = finite_or_none(state.distances)
         ranks = range(1, len(names) + 1)
         return list(map(Membership, ranks, names, self.ranked.checksums, owners, distances))

@@ -20,6 +20,7 @@ from genomill.genomes.proteomes import gather_proteomes, proteome_jobs
 from genomill.genomes.quality import Unmatched
 from genomill.genomes.report import class_counts, report_job
 from genomill.genomes.suspects import Suspected, listing_job
+from genomill.genomes.taxonomy.lineage import RANKS
 from genomill.io.discovery import InputFile
 from genomill.io.tsv import write_tsv
 from genomill.io.tsv_columns import Column, write_columns
@@ -74,7 +75,7 @@ def record_genomes(
         raise
     found = replace(found, excluded=sorted([*found.excluded, *absent]))
     new = replace(found, genomes=found.genomes.take(~found.genomes.is_reference))
-    _record(new, context)
+    _record(new.genomes, context)
     save(collection, found)
     _write_metrics(found.genomes, metrics)
     write_tsv(excluded, Excluded._fields, found.excluded)
@@ -130,11 +131,20 @@ def _write_metrics(genomes: Genomes, path: Path) -> Path:
     return write_columns(path, first | metrics | last)
 
 
-def _record(collection: Collection, context: Context) -> None:
-    columns = ("name", "path", "checksum", "metrics", "annotations", "labels", "lineage", "record")
+def _record(genomes: Genomes, context: Context) -> None:
+    texts: dict[str, Sequence[str | None]] = {
+        "name": genomes.names,
+        "path": genomes.paths,
+        "checksum": genomes.checksums,
+        "record": genomes.records,
+        **{label: genomes.label(label) for label in genomes.labels},
+    }
+    if genomes.lineages:
+        texts |= zip(RANKS, zip(*genomes.lineage_of_each(), strict=True), strict=False)
+    nothing: dict[str, str] = {}
+    annotations = [genomes.annotations.get(name, nothing) for name in genomes.names]
     with context.catalog.transaction() as connection:
-        rows = ({name: getattr(genome, name) for name in columns} for genome in collection.genomes)
-        records.record_genomes(connection, rows)
+        records.record_genomes(connection, texts, genomes.metrics, annotations)
 
 
 def _summary(collection: Collection, excluded_table: Path) -> list[str]:
