@@ -66,6 +66,14 @@ def test_clumps_equal_plink2s(tmp_path):
     )
 
 
+def test_singletons_do_not_move_lambda(tmp_path):
+    counts = np.random.default_rng(3).binomial(2, 0.3, (3000, 200))
+    counts = np.vstack([counts, *[np.eye(200, dtype=int)] * 20])
+    cohort = Cohort.from_vcf(write_counts(tmp_path / "a.vcf", counts), tmp_path)
+    found = with_columns(cohort, y=np.arange(200) % 2).association("y")
+    assert found.attrs["lambda"] == pytest.approx(1, abs=0.1)
+
+
 def test_conditioning_is_a_covariate(tmp_path):
     rng = np.random.default_rng(1)
     counts = rng.binomial(2, 0.4, (3, 50))

@@ -218,7 +218,7 @@ class Cohort:
         association.run_tests(self._with_sex, [test])
         tested = self._dataset.with_layer(test.layer)
         frame = _variant_frame(tested, _added(tested))
-        frame.attrs["lambda"] = association.inflation(frame["p_value"].to_numpy(float))
+        frame.attrs["lambda"] = association.inflation_of(tested.views)
         frame.attrs["model"] = test.description
         return frame
 

@@ -17,7 +17,7 @@ from genomill.io.tsv import cell
 from genomill.report.colours import COLOURS, Group, by_label, by_number, uncoloured
 from genomill.report.figures import LEGEND_BESIDE, axes, coloured, histogram
 from genomill.report.page import Block, Facts, Figure, Table, Text
-from genomill.variants.statistics.association import SITE, inflation
+from genomill.variants.statistics.association import SITE, inflation_of
 from genomill.variants.storage.ordering import table_reader
 from genomill.variants.storage.views import PartView, column_of
 
@@ -171,7 +171,7 @@ def summarise_trait(
 ) -> TraitSummary:
     p_values = column_of(views, "p_value")
     tested = np.flatnonzero(~np.isnan(p_values))
-    lambda_gc, significant = inflation(p_values), int(np.count_nonzero(p_values < GENOME_WIDE))
+    lambda_gc, significant = inflation_of(views), int(np.count_nonzero(p_values < GENOME_WIDE))
     facts = {"Variants tested": len(tested), "Lambda": round(lambda_gc, 3), "p < 5e-8": significant}
     blocks: list[Block] = [Facts(facts)]
     notes = Counter[str]()

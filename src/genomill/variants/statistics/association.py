@@ -19,7 +19,7 @@ from genomill.variants.statistics.sex import sexes_of
 from genomill.variants.statistics.tails import log_chi_squared_p, log_t_p
 from genomill.variants.statistics.traits import COLLINEAR, TraitModel
 from genomill.variants.storage.dataset import Dataset, nullable
-from genomill.variants.storage.views import Layer, PartView, batches_of
+from genomill.variants.storage.views import Layer, PartView, batches_of, column_of
 from genomill.variants.storage.workspace import one_blas_thread
 
 SITE = ("contig", "position", "id", "ref", "alt")
@@ -40,6 +40,7 @@ _NOTES = (
 _FINE, _NO_CALLS, _CONSTANT, _COLLINEAR, _FILTER, _NO_MALES = range(6)
 _FAILED, _SEPARATED, _DIVERGED, _NO_NULL, _FEW = range(6, 11)
 _LEAST_SAFE_CARRIERS = 100  # expected in the smaller group
+_LEAST_TELLING_ALLELES = 5  # the same, for a variant to count in lambda
 _BATCH_CELLS = 1 << 17  # so that a batch's matrices stay in cache
 _LEAST_BATCH_ROWS, EXACT_BATCH_ROWS, _MOST_BATCH_CELLS = 16, 256, 1 << 22
 _KINDS = 4  # of inheritance
@@ -81,6 +82,18 @@ def run_tests(dataset: Dataset, tests: Sequence[TraitTest]) -> None:
     with one_blas_thread():
         for some in passes.values():
             _test_views(some, dataset.keep_samples(some[0].model.samples))
+
+
+def inflation_of(views: Sequence[PartView]) -> float:
+    """Of the last layer's tests. With cases and controls, a rare variant has so few outcomes that
+    the median means nothing: a singleton's chi-squared is 1 if the groups are of one size."""
+    p_values = column_of(views, "p_value")
+    if views and "n_cases" in views[0].layers[-1].schema.names:
+        frequency = column_of(views, "alt_frequency")
+        fewer = np.minimum(column_of(views, "n_cases"), column_of(views, "n_controls"))
+        is_common = 2 * fewer * np.minimum(frequency, 1 - frequency) >= _LEAST_TELLING_ALLELES
+        p_values = p_values[is_common] if is_common.any() else p_values
+    return inflation(p_values)
 
 
 def inflation(p_values: Array) -> float:
