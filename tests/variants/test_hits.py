@@ -10,6 +10,7 @@ from genomill.errors import GenomillError
 from genomill.variants import Cohort
 from genomill.variants.output import sumstats
 from genomill.variants.readers.intervals import read_intervals
+from genomill.variants.statistics import genes
 from genomill.variants.statistics.clumps import find_clumps
 from genomill.variants.statistics.tails import log_mixture_p, log_t_p
 from tests.variants.support import (
@@ -119,6 +120,18 @@ def test_gene_tests_in_families_find_the_gene_and_are_calibrated(tmp_path, share
     for name in ("p_burden", "p_skat"):
         assert planted[name][0] < 1e-9 < 2e-5 < null[name].min()
         assert 10 <= np.sum(null[name] < 0.05) <= 40
+
+
+@pytest.mark.parametrize("n_variants", [30, 300])
+def test_a_gene_is_read_in_batches(tmp_path, monkeypatch, n_variants):
+    counts = np.random.default_rng(4).binomial(2, 0.03, (n_variants, 200))
+    counts[7:14] = 0
+    cohort = with_columns(cohort_from_counts(tmp_path, counts), y=counts[:3].any(axis=0))
+    (tmp_path / "genes.bed").write_text("1\t0\t999\tgene\n")
+    whole = cohort.gene_tests(tmp_path / "genes.bed", "y")
+    assert whole["p_skat"][0] < 0.01
+    monkeypatch.setattr(genes, "BATCH_CELLS", 1500)
+    pd.testing.assert_frame_equal(cohort.gene_tests(tmp_path / "genes.bed", "y"), whole)
 
 
 def test_sumstats_of_more_variants_than_are_written_at_once(tmp_path, monkeypatch):

@@ -70,10 +70,13 @@ def test_plink_coding_must_be_declared(annotated, unknown):
 )
 def test_a_mark_among_negative_measurements_must_be_declared(annotated, mark, first):
     values = [*first, *np.arange(len(first), 12) ** 1.5]
-    cohort = annotated(y=values, ill=CASES)
+    cohort = annotated(y=values, ill=spelled("no", "yes"))
     for trait, covariates in (("y", []), ("ill", ["y"])):
         with pytest.raises(GenomillError, match=f"{mark}.* missing"):
             cohort.association(trait, covariates)
+        if mark != -9:
+            with pytest.raises(GenomillError, match=f"{mark}.* missing"):
+                cohort.association(trait, covariates, coding="plink")
         assert cohort.association(trait, covariates, missing=mark)["n"][0] == 12 - first.count(mark)
 
 

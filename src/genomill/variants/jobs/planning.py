@@ -27,11 +27,10 @@ from genomill.variants.names import TASK
 from genomill.variants.pipeline import cohort_settings
 from genomill.variants.query.sql import MEMORY_MB, mentioned
 from genomill.variants.readers.intervals import read_intervals
-from genomill.variants.statistics import kinship, pca, relatives
+from genomill.variants.statistics import genes, kinship, pca, relatives
 from genomill.variants.statistics.association import EXACT_BATCH_ROWS
 from genomill.variants.statistics.cholesky import BAND_ROWS
 from genomill.variants.statistics.eigen import BASIS_MB
-from genomill.variants.statistics.genes import MAX_GENE_CELLS
 from genomill.variants.statistics.gram import MOST_BATCH_CELLS
 from genomill.variants.statistics.relationship import MOST_FOLDS, is_dense
 from genomill.variants.statistics.traits import Trait, find_column, read_trait
@@ -123,7 +122,7 @@ def _ancestry_jobs(sizes: _Sizes, settings: VariantSettings) -> Iterable[Job]:
     yield from _screening_jobs(sizes, tiles, tile_mb)
     if settings.pca.project_onto:
         yield sizes.one(
-            "solve_pca", sizes.passing(4), 40 * settings.pca.project_onto.stat().st_size / 1e6
+            "solve_pca", sizes.passing(8), 40 * settings.pca.project_onto.stat().st_size / 1e6
         )
     elif count := settings.pca.components:
         if settings.pca.prune_r2:
@@ -220,16 +219,19 @@ def plan_tests(
     is_exact = found.is_clonal and any(trait.is_mixed for trait in planned.values())
     jobs = list(_result_jobs(sizes, settings, is_exact))
     for names in passes.values():
+        k = _n_covariates(dataset, settings.association[names[0]])
         if planned[names[0]].is_mixed:
-            jobs += _mixed_jobs(sizes, names[0], read[names[0]], found)
+            jobs += _mixed_jobs(sizes, names[0], read[names[0]], k, found)
         else:
-            jobs += _test_jobs(sizes, names, read[names[0]], settings.association[names[0]])
+            jobs += _test_jobs(sizes, names, read[names[0]], k)
     if passes:
         say(f"Testing {some_of([name for names in passes.values() for name in names])}")
     write_plan(plan, jobs)
 
 
-def _mixed_jobs(sizes: _Sizes, name: str, trait: Trait, found: relatives.Relatives) -> list[Job]:
+def _mixed_jobs(
+    sizes: _Sizes, name: str, trait: Trait, k: int, found: relatives.Relatives
+) -> list[Job]:
     n, m = min(len(trait.values), sizes.dataset.n_samples), len(found.markers)
     folds = 1 if found.kind == "haploid" else 1 + min(len(sizes.dataset.contigs), MOST_FOLDS)
     is_binary, views = trait.test != "linear", len(sizes.dataset.views)
@@ -238,6 +240,7 @@ def _mixed_jobs(sizes: _Sizes, name: str, trait: Trait, found: relatives.Relativ
     fits = (4 if is_binary else 1) * (1 + sexed)
     seconds = fits * n * (m + 1000 * folds) * _FIT_NS / 1e9
     mem_mb, thread_mb = n * (4e-3 * sizes.context.job_threads + 0.01), 300 + n * 2e-3
+    mem_mb += n * k * 8e-6 * (2 * folds if is_binary else 2)  # each fold weighs the covariates
     cell_ns = 40.0 if is_binary else 10.0
     threads, is_held = sizes.context.job_threads, is_dense(n, found.is_clonal)
     if is_held:
@@ -252,15 +255,19 @@ def _mixed_jobs(sizes: _Sizes, name: str, trait: Trait, found: relatives.Relativ
     return [fit, *sizes.shared("test_variants", sizes.passing(cell_ns), thread_mb, views, [name])]
 
 
-def _test_jobs(sizes: _Sizes, names: list[str], trait: Trait, settings: TraitSettings) -> list[Job]:
-    columns = {
-        column_key(name): sizes.dataset.samples[name] for name in sizes.dataset.samples.column_names
-    }
-    n, k = len(trait.values), 1
+def _n_covariates(dataset: Dataset, settings: TraitSettings) -> int:
+    """With the intercept, and each category."""
+    columns = {column_key(name): dataset.samples[name] for name in dataset.samples.column_names}
+    count = 1
     for name in (*settings.covariates, *settings.categorical):
         column = columns.get(column_key(name), pa.array([0]))
         is_coded = name in settings.categorical or column.type == pa.string()
-        k += min(pc.count_distinct(column).as_py(), 200) if is_coded else 1
+        count += min(pc.count_distinct(column).as_py(), 200) if is_coded else 1
+    return count
+
+
+def _test_jobs(sizes: _Sizes, names: list[str], trait: Trait, k: int) -> list[Job]:
+    n = len(trait.values)
     pairs = 0 if trait.test == "linear" else k * (k + 1) // 2
     seconds = sizes.passing(_TEST_NS[trait.test] * (1 + pairs / 300 + len(names) / 10))
     thread_mb = (
@@ -273,7 +280,8 @@ def _result_jobs(sizes: _Sizes, settings: VariantSettings, is_exact: bool) -> It
     m, threads = sizes.dataset.n_variants, sizes.context.job_threads
     # Clumping holds two bits a call of the hits along a contig: about a hundredth of all variants.
     yield sizes.one("report_trait", sizes.passing(1), sizes.dataset.n_samples * m * 5e-9)
-    gene_mb = 40e-6 * min(sizes.dataset.n_samples * m, MAX_GENE_CELLS)
+    cells = sizes.dataset.n_samples * m
+    gene_mb = 4e-6 * min(cells, genes.MAX_GENE_CELLS) + 60e-6 * min(cells, genes.BATCH_CELLS)
     gene_ns = 30 + is_exact * sizes.dataset.n_samples / 10  # each gene reads the whole factor
     yield sizes.one("test_genes", sizes.passing(gene_ns), threads * gene_mb)
     reads_genotypes = any(mentioned(text, ["genotypes"]) for text in settings.queries.values())

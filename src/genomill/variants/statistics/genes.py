@@ -3,7 +3,7 @@
 Both weigh a variant by the density of Beta(1, 25) at its minor allele frequency.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -25,7 +25,9 @@ from genomill.variants.storage.dataset import Dataset
 from genomill.variants.storage.views import ROW, batches_of
 from genomill.variants.storage.workspace import one_blas_thread
 
-MAX_GENE_CELLS = 50_000_000
+MAX_GENE_CELLS = 500_000_000
+_MOST_EIGENVALUES = 7100  # of SKAT's matrix, whose side is the fewer of variants and samples
+BATCH_CELLS = 1 << 24
 SCHEMA = pa.schema(
     {
         "gene": pa.string(),
@@ -68,8 +70,9 @@ def run_gene_tests(dataset: Dataset, test: TraitTest, intervals: Sequence[Interv
         rows = np.unique(np.concatenate([numbers[start:stop] for start, stop in spans]))
         row: dict[str, object] = {"gene": name, "contig": contig, "n_variants": len(rows)}
         row |= {"start": min(one.first for one in pieces), "end": max(one.last for one in pieces)}
-        if len(rows) * len(test.model.y) > MAX_GENE_CELLS:
-            return row | {"note": f"more than {MAX_GENE_CELLS:,} genotypes; set `gene_variants`"}
+        n = len(test.model.y)
+        if len(rows) * n > MAX_GENE_CELLS or min(len(rows), n) > _MOST_EIGENVALUES:
+            return row | {"note": "too many variants; set `gene_variants`"}
         if not len(rows):
             return row | {"note": "no variants"}
         views = dataset.keep_variants(rows).views
@@ -80,44 +83,68 @@ def run_gene_tests(dataset: Dataset, test: TraitTest, intervals: Sequence[Interv
             return row | {"note": TOO_FEW_MALES}
         if len(used) < len(sexes):
             views = [view.with_samples(used) for view in views]
-        (batch,) = batches_of(views, ["DS"] * ("DS" in dataset.keys), 2 * MAX_GENE_CELLS)
-        return row | _test(amounts_of(batch, inheritance, sexes[used]), null, test.model.corrects)
+        batches = batches_of(views, ["DS"] * ("DS" in dataset.keys), BATCH_CELLS)
+        kinds = iter(inheritance)
+        amounts = (
+            amounts_of(batch, np.fromiter(kinds, np.uint8, len(batch["GT"])), sexes[used])
+            for batch in batches
+        )
+        return row | _test(amounts, null, test.model.corrects)
 
     return pa.Table.from_pylist(
         list(thread_map(test_gene, genes.values(), dataset.workspace.threads)), SCHEMA
     )
 
 
-def _test(amounts: Amounts, null: NullModel, corrects: bool) -> dict[str, object]:
-    varies = amounts.squares > 0
-    x, frequency = amounts.centred[varies], amounts.frequency[varies]
-    weights = 25 * (1 - np.minimum(frequency, 1 - frequency)) ** 24
-    burden = (weights * np.where(frequency > 0.5, -1, 1) @ x)[None]
+def _test(batches: Iterable[Amounts], null: NullModel, corrects: bool) -> dict[str, object]:
+    """Only the whitened genotypes are kept of a batch, in single precision."""
+    burden, whitened_burden = np.zeros((1, len(null.residuals))), np.zeros(len(null.residuals))
+    statistic, blocks = 0.0, []
+    for amounts in batches:
+        varies = amounts.squares > 0
+        x, frequency = amounts.centred[varies], amounts.frequency[varies]
+        weights = 25 * (1 - np.minimum(frequency, 1 - frequency)) ** 24
+        weights *= np.where(frequency > 0.5, -1, 1)
+        scores, whitened = x @ null.residuals, null.whitened(x) * np.sqrt(null.inflation)
+        burden += weights @ x
+        statistic += np.sum((weights * scores) ** 2)
+        if corrects:  # each variance is made to fit the saddle point's p-value (Zhao et al., 2020)
+            variances = np.vecdot(whitened, whitened)
+            far = scores**2 > LEAST_CORRECTED * np.maximum(variances, 1e-12)
+            corrected = np.maximum(null.test(x[far])[2], 1e-3)
+            weights[far] *= np.sqrt(scores[far] ** 2 / variances[far] / corrected)
+        whitened_burden += weights @ whitened
+        blocks.append((whitened * weights[:, None]).astype(np.float32))
+    count = sum(map(len, blocks))
     if np.sum(null.adjusted(burden) ** 2) <= COLLINEAR * np.sum(burden**2):
-        return {"n_variants": len(x), "note": "no variant varies, beyond what the covariates do"}
+        return {"n_variants": count, "note": "no variant varies, beyond what the covariates do"}
     beta, _, chi_squared = null.test(burden)[:, 0]
-    scores, whitened = x @ null.residuals, null.whitened(x) * np.sqrt(null.inflation)
-    statistic = np.sum((weights * scores) ** 2)
     if not len(null.mu):
         statistic /= null.squares / null.freedom
         p_burden = special.fdtrc(1, null.freedom - 1, chi_squared)
     else:
         p_burden = special.chdtrc(1, chi_squared)
-    variances = np.vecdot(whitened, whitened)
-    if corrects:  # each variance is made to fit the saddle point's p-value (Zhao and others, 2020)
-        far = scores**2 > LEAST_CORRECTED * np.maximum(variances, 1e-12)
-        weights[far] *= np.sqrt(
-            scores[far] ** 2 / variances[far] / np.maximum(null.test(x[far])[2], 1e-3)
-        )
-    whitened *= weights[:, None]
-    gram = whitened @ whitened.T if len(x) <= x.shape[1] else whitened.T @ whitened
+    gram = _lesser_gram(blocks, count)
     if corrects:  # and all together, so that they allow for the burden's skew as well
         plain = (burden[0] @ null.residuals) ** 2
-        signs = np.where(frequency > 0.5, -1, 1)
-        gram *= max(plain / np.sum((signs @ whitened) ** 2) / max(chi_squared, 1e-3), 1)
+        gram *= max(plain / np.sum(whitened_burden**2) / max(chi_squared, 1e-3), 1)
     values = np.linalg.eigvalsh(gram)
     p_skat = np.exp(log_mixture_p(statistic, values[values > 1e-10 * values[-1]]))
-    return {"n_variants": len(x), "p_burden": p_burden, "p_skat": p_skat, "beta_burden": beta}
+    return {"n_variants": count, "p_burden": p_burden, "p_skat": p_skat, "beta_burden": beta}
+
+
+def _lesser_gram(blocks: Sequence[Array], count: int) -> Array:
+    """Of the `count` rows of these blocks or of their columns: both have the same eigenvalues."""
+    n, step = blocks[0].shape[1], BATCH_CELLS // count + 1
+    if count <= n:
+        pieces = (np.vstack([b[:, at : at + step] for b in blocks]).T for at in range(0, n, step))
+        return np.asarray(sum(map(_squared, pieces)))
+    return np.asarray(sum(map(_squared, blocks)))
+
+
+def _squared(matrix: Array) -> Array:
+    matrix = matrix.astype(float)
+    return np.asarray(matrix.T @ matrix)
 
 
 def _loci(dataset: Dataset) -> dict[str, Array]:

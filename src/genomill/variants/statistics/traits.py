@@ -109,8 +109,8 @@ def read_trait(dataset: Dataset, name: str, settings: TraitSettings) -> Trait:
     levels = set(values.values())
     if settings.coding == "plink":
         levels -= {_PLINK_MISSING, 0} if levels <= {_PLINK_MISSING, 0, 1, 2} else {_PLINK_MISSING}
-    elif settings.coding == "auto":
-        _refuse_marks(values.values(), about)
+    if settings.coding != "quantitative":
+        _refuse_marks([value for value in values.values() if value in levels], about)
     shown = some_of(sorted(map(cell, levels)))
     if len(levels) < 2:
         raise GenomillError(
@@ -266,7 +266,7 @@ def _without_marks(
     marks = {mark for mark in _MARKS if mark in map(_value, settings.missing)}
     marks |= {_PLINK_MISSING} if settings.coding == "plink" else set()
     values = [None if value in marks else value for value in values]
-    if settings.coding == "auto" and (mark := _likely_mark(values)):
+    if settings.coding != "quantitative" and (mark := _likely_mark(values)):
         raise GenomillError(
             f"{about}: the covariate {column} has {mark}, which looks like a mark for a missing "
             f"value. Declare `missing: {mark}` (--missing={mark}) if so; a covariate that really "
