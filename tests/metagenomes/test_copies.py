@@ -38,6 +38,7 @@ def counted_files(folder, files):
         {"all.bam": READS},
         {"all.fq.gz": TRIMMED},
         {"all.fq.gz": READS, "trimmed.fq.gz": TRIMMED},
+        {"../barcode01.fastq.gz": READS},
         {"best.fq": READS[150::9]},
         {"head.fq": READS[:5]},
         {"sorted.bam": READS[::-1]},
@@ -54,6 +55,7 @@ def test_copies_are_passed_over(tmp_path, own, others):
     [
         ({"a.fq": READS[:300], "b.fq": READS[300:], "all.fq": READS}, "all.fq"),
         ({"a.fq": READS[:300], "b.bam": READS[300:]}, "a.fq b.bam"),
+        ({"part1.fq": READS[:300], "part2.fq": READS[300:], "part12.fq": READS}, "part12.fq"),
         ({"q10.fq": READS, "q15.fq": READS[1::2]}, "q10.fq"),
         ({"x_0.fq": READS[:150], "x_1.fq": READS[150:300], "all.fq": READS}, "all.fq"),
         (

@@ -29,11 +29,10 @@ def barcode_samples(
     files: Sequence[InputFile],
 ) -> tuple[list[Metagenome], dict[InputFile, str], list[InputFile]]:
     """The samples, the files that are passed over with the reason, and all other files."""
-    barcoded = {
-        os.path.dirname(folder)
-        for folder in map(folder_of, files)
-        if _BARCODE.fullmatch(os.path.basename(folder))
+    homes = {
+        folder for folder in map(folder_of, files) if _BARCODE.fullmatch(os.path.basename(folder))
     }
+    barcoded = set(map(os.path.dirname, homes))
     kinds: dict[_Place, dict[bool, list[InputFile]]] = defaultdict(dict)
     # Kraken's barcode01_unclassified has a barcode.
     unnamed = {file for file in files if not _BARCODE.search(stem_of(file))}
@@ -41,7 +40,7 @@ def barcode_samples(
     unclassified = {file for file in unnamed if stem_of(file).endswith(UNCLASSIFIED)}
     others, passed_over = [], dict[InputFile, str]()
     for file in files:
-        if found := _placed(file, barcoded):
+        if found := _placed(file, homes, barcoded):
             place, has_failed = found
             kinds[place].setdefault(has_failed, []).append(file)
         elif file in unclassified and folder_of(file) in demultiplexed:
@@ -73,9 +72,14 @@ def _twins(files: Sequence[InputFile]) -> list[InputFile]:
     return bams if len(bams) < len(written) else []
 
 
-def _placed(file: InputFile, barcoded: set[str]) -> tuple[_Place, bool] | None:
-    """Where a file of a nanopore run belongs, and whether its reads failed."""
+def _placed(file: InputFile, homes: set[str], barcoded: set[str]) -> tuple[_Place, bool] | None:
+    """Where a file of a nanopore run belongs, and whether its reads failed.
+
+    `homes` are the barcodes' folders, and `barcoded` the folders above them.
+    """
     folder, stem = folder_of(file), stem_of(file)
+    if os.path.join(folder, stem) in homes:  # after `cat barcode01/* > barcode01.fastq`
+        folder = os.path.join(folder, stem)
     above, name = os.path.split(folder)
     if name.isdigit() and _BARCODE.fullmatch(os.path.basename(above)):  # Albacore's barcode01/0
         folder, (above, name) = above, os.path.split(above)

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 
 import numpy as np
 import xxhash
@@ -40,14 +40,18 @@ def copies_among(files: Sequence[InputFile]) -> list[InputFile]:
     first_ids = cache(lambda file: set(islice(_ids(file), _FIRST_READS)))
     all_ids = cache(lambda file: np.unique(np.fromiter(_ids(file), np.uint64)))
     kept: list[InputFile] = []
-    for series in all_series:
+
+    def taken_apart(series: list[InputFile]) -> list[list[InputFile]]:
+        """Names such as part1, part2 and part12 only look like a series."""
+        firsts = list(map(first_ids, series))
+        is_one = sum(map(len, firsts)) == len(set[int]().union(*firsts))
+        return [series] if is_one else [[file] for file in series]
+
+    for series in chain.from_iterable(map(taken_apart, all_series)):
         # A larger series may begin as a copy, and go on with other reads.
         could_be_copy = _text_bytes(series) <= _SIZE_ERROR * _text_bytes(kept)
-        seen, new = set[int]().union(*map(first_ids, kept if could_be_copy else [])), []
-        for file in series:
-            if seen.isdisjoint(first_ids(file)):
-                seen |= first_ids(file)
-                new.append(file)
+        seen = set[int]().union(*map(first_ids, kept if could_be_copy else []))
+        new = [file for file in series if seen.isdisjoint(first_ids(file))]
         if new and kept:  # a copy may begin anywhere, which only the whole files can show
             held = np.sort(np.concatenate([all_ids(file) for file in kept]))
             new = [file for file in new if not _is_held(file, all_ids(file), held, kept)]
