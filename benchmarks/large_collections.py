@@ -98,8 +98,12 @@ def references(data: Path, repeats: int) -> None:
         for number in range(49_995, 50_005):
             genome = mutate(np.random.default_rng(number), small_genome(number), 0.02)
             write_genome(new / f"new{number}.fna.gz", [genome])
-        command = [GENOMILL, "dereplicate", new, "--references", catalogue / "results", *_OPTIONS]
-        verdict("seconds for 10 more", measure("adding", command, repeats=repeats).seconds, most=5)
+        given = [new, "--references", catalogue / "results"]
+        adding = measure("adding", [GENOMILL, "dereplicate", *given, *_OPTIONS], repeats=repeats)
+        verdict("seconds for 10 more", adding.seconds, most=5)
+        command = [GENOMILL, "ani", *given, f"--cores={CORES}"]
+        searching = measure("searching", command, repeats=repeats)
+        verdict("seconds for their nearest references", searching.seconds, most=5)
 
 
 PARTS = {"peers": beside_peers, "growth": growth, "references": references}

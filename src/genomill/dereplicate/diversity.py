@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+import numpy as np
+
 from genomill.dereplicate.clustering import Clustering
 from genomill.genomes.columns import Genomes
 
@@ -21,9 +23,9 @@ def diversity_of(ranked: Genomes, clustering: Clustering) -> Diversity | None:
     if not any(phyla):
         return None
     clusters: dict[int, Counter[str]] = defaultdict(Counter)
-    for owner, phylum in zip(clustering.owners.tolist(), phyla, strict=True):
-        if phylum:
-            clusters[owner][phylum] += 1
+    for rank in np.flatnonzero(np.bincount(clustering.owners)[clustering.owners] > 1).tolist():
+        if phyla[rank]:
+            clusters[int(clustering.owners[rank])][phyla[rank]] += 1
     chosen = Counter(filter(None, (phyla[rank] for rank in clustering.representatives)))
     return Diversity(
         Counter(filter(None, phyla)),

@@ -33,6 +33,7 @@ from genomill.steps.progress import say
 from genomill.steps.tasks import Task
 
 PROGRESS_FILE = "progress.json"  # beside each round's plan
+_INDEX_FILE_BYTES_A_GENOME = 600  # while a job loads it
 _RULES = {
     "cluster": "cluster_pack",
     "match": "match_pack",
@@ -164,7 +165,8 @@ class _Planner:
     def jobs(self, rule: str, work: PackWork, pairings: list[Pairing]) -> list[Job]:
         """As many as pay."""
         costs = [self.blocks.cost(pairing) for pairing in pairings]
-        seconds, memory = [cost[0] for cost in costs], [cost[1] for cost in costs]
+        listing_mb = len(self.genomes) * _INDEX_FILE_BYTES_A_GENOME >> 20
+        seconds, memory = [cost[0] for cost in costs], [cost[1] + listing_mb for cost in costs]
         parts = [slice(batch.start, batch.stop) for batch in self.context.batches(seconds)]
         threads = self.context.job_threads
         return [

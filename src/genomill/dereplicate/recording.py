@@ -18,7 +18,7 @@ from genomill.steps.files import load, save
 from genomill.steps.plans import Job, write_plan
 from genomill.steps.tasks import Task
 
-_REPORT_SECONDS_A_GENOME, _REPORT_KB_A_GENOME = 1e-4, 8
+_REPORT_SECONDS_A_GENOME, _REPORT_KB_A_GENOME = 1e-4, 5
 _COPIED_BASES_A_SECOND = 5e7
 
 

@@ -123,8 +123,7 @@ class Genomes(Sequence[Genome]):
         return [self.lineages.get(name, UNCLASSIFIED) for name in self.names]
 
     def lineage_texts(self) -> list[str | None]:
-        texts = {lineage: lineage_text(lineage) for lineage in set(self.lineages.values())}
-        return list(map(texts.get, self.lineage_of_each()))
+        return list(map(lineage_text, self.lineage_of_each()))
 
     def _rows(self) -> Iterator[Genome]:
         values = [metric_values(name, column) for name, column in self.metrics.items()]

@@ -14,6 +14,7 @@ LINEAGE_COLUMNS = (
 Lineage = tuple[str, ...]
 UNCLASSIFIED: Lineage = ("",) * len(RANKS)
 
+_AS_TEXT = ";".join(f"{rank[0]}__{{}}" for rank in RANKS)
 _PREFIXED = re.compile(r"([a-z])__(.*)")
 # GTDB-Tk writes "Unclassified Bacteria" for a genome with too few markers to be placed.
 _DOMAIN_ALONE = re.compile(r"(?:unclassified[ _])?(bacteria|archaea)", re.IGNORECASE)
@@ -30,12 +31,11 @@ def rank_place(rank: str) -> int | None:
 @lru_cache(maxsize=100_000)
 def parse_lineage(text: str) -> Lineage:
     """Read `d__Bacteria;p__Bacillota`, or names from the domain downwards. Else ValueError."""
-    names = [name.strip() for name in re.split(r"[;|]", text.strip("; "))]
+    names = list(map(str.strip, text.strip("; ").replace("|", ";").split(";")))
     names[0] = _domain(names[0])
-    prefixed = {match[1]: match[2] for match in map(_PREFIXED.fullmatch, names) if match}
-    if prefixed:
+    if prefixed := dict(filter(None, map(_prefixed, names))):
         prefixed.setdefault("d", prefixed.get("k", ""))  # as Greengenes and CheckM write it
-        return tuple(_named(prefixed.get(rank[0], "")) for rank in RANKS)
+        return tuple([prefixed.get(rank[0], "") for rank in RANKS])
     names = [_named(name) for name in names if not _UNRANKED.fullmatch(name)] or [""]
     is_domain = names[0].capitalize() in ("Bacteria", "Archaea", "Eukaryota", "Viruses", "")
     if not is_domain or len(names) > len(RANKS) + 1:  # the last may be a strain
@@ -49,7 +49,7 @@ def parse_lineage(text: str) -> Lineage:
 def lineage_in(annotations: Mapping[str, str]) -> Lineage:
     """The lineage in a sheet's row: in a column of lineages, or in columns named after ranks."""
     cells = {column_key(column): text for column, text in annotations.items()}
-    texts = (cells.get(column, "") for column in LINEAGE_COLUMNS)
+    texts = filter(None, map(cells.get, LINEAGE_COLUMNS))
     # A column `lineage` may also hold a strain's type, such as L4.2, which is no taxonomy.
     stated = [
         text for text in texts if re.search(r"[;|]|__", text) or _DOMAIN_ALONE.fullmatch(text)
@@ -62,12 +62,17 @@ def lineage_in(annotations: Mapping[str, str]) -> Lineage:
 
 
 def lineage_text(lineage: Lineage) -> str | None:
-    pairs = zip(RANKS, lineage, strict=True)
-    return ";".join(f"{rank[0]}__{name}" for rank, name in pairs) if any(lineage) else None
+    return _AS_TEXT.format(*lineage) if any(lineage) else None
 
 
 def without_prefix(name: str) -> str:
     return match[2] if (match := _PREFIXED.fullmatch(name)) else name
+
+
+@lru_cache(maxsize=100_000)  # lineages differ mostly in their last name
+def _prefixed(name: str) -> tuple[str, str] | None:
+    """The letter of its rank and the name itself, if it is written as p__Bacillota."""
+    return (match[1], _named(match[2])) if (match := _PREFIXED.fullmatch(name)) else None
 
 
 def _domain(name: str) -> str:
