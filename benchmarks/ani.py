@@ -178,7 +178,9 @@ def main() -> None:
     if "sketching" in only:
         time_beside_sketching(standard_collection(data, 1000), repeats)
     if "standard" in only:
-        time_beside_galah("standard", standard_collection(data, 1000))
+        time_beside_galah("standard", standard := standard_collection(data, 1000))
+        measure("default settings", [GENOMILL, "dereplicate", standard, f"--cores={CORES}"])
+        measure("tqmd", command(standard, "tqmd"))
     if "near" in only:
         time_beside_galah("near the threshold", near_threshold_collection(data), least=1)
     if "continuum" in only:
