@@ -9,7 +9,6 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from io import BufferedReader
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from typing import Any
 from isal import isal_zlib
 
 from genomill.compute.threads import thread_map
-from genomill.io.compressed import BGZF_END, DamagedFileError, is_bgzf
+from genomill.io.compressed import BGZF_END, DamagedFileError, is_bgzf, open_gzip
 
 MAX_BLOCK = 1 << 16
 RUN_BYTES = 1 << 22
@@ -42,9 +41,8 @@ class BlockRun:
 
     def inflate(self) -> bytes:
         """Decompress the blocks, without holding the GIL, and check every CRC."""
-        # igzip.decompress grows its result step by step, and IGzipFile copies its input twice.
-        stream = BufferedReader(isal_zlib._GzipReader(self.data))
-        with suppress(*_DAMAGE), stream:
+        # igzip.decompress grows its result step by step, which takes a quarter longer.
+        with suppress(*_DAMAGE), open_gzip(self.data) as stream:
             if len(inflated := stream.read(self.size)) == self.size and not stream.read(1):
                 return inflated
         raise _damaged(self.path, self.start)

@@ -35,13 +35,13 @@ def _to_the_end(opener: Callable[[BufferedReader], Any], raw: BufferedReader) ->
     return stream
 
 
-def _open_gzip(raw: BufferedReader) -> Any:
-    """What igzip.open wraps. The wrapper has no `readinto`, and copies all text under the GIL."""
+def open_gzip(raw: Any) -> Any:
+    """Read a file or a buffer by what igzip.open wraps. The wrapper copies text under the GIL."""
     return BufferedReader(isal_zlib._GzipReader(raw, igzip.READ_BUFFER_SIZE))
 
 
 _OPENERS: dict[bytes, Callable[[BufferedReader], Any]] = {
-    GZIP_MAGIC: _open_gzip,
+    GZIP_MAGIC: open_gzip,
     b"BZh": partial(_to_the_end, bz2.open),
     b"\xfd7zXZ\x00": partial(_to_the_end, lzma.open),
     b"\x28\xb5\x2f\xfd": zstd.open,

@@ -113,8 +113,9 @@ class KmerCounter:
         assert self.has_room(codes)
         multiplier = u64(key_multiplier(self._k) << (64 - 2 * self._k))
         pages = self._ends, self._pool, self._page, self._next_pages, self._used_pages
-        rows = self._sizes, self._rows, self._fills
-        self._used_pages, added = _scatter(codes, self._k, multiplier, *rows, *pages)
+        self._used_pages, added = _scatter(
+            codes, self._k, multiplier, self._sizes, self._rows, self._fills, *pages
+        )
         self._held += added
 
     def spill(self) -> None:
