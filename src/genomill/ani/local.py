@@ -8,6 +8,7 @@ import numpy as np
 
 from genomill.ani.result import Ani
 from genomill.compute.arrays import Array, i64, u64
+from genomill.compute.borrowing import borrowed
 from genomill.compute.intrinsics import byte_swap, load_word, trailing_zeros
 from genomill.compute.jit import inline, kernel
 from genomill.io.fasta import RECORD_END, UNKNOWN, Sequences
@@ -117,7 +118,7 @@ def _alignments(query: Array, target: Array) -> Array:
     """A row for each: its score, its start and stop in the query and in the target, its columns
     with an unknown base, its differences, and its other columns.
     """
-    bits = 4
+    query, target, bits = borrowed(query), borrowed(target), 4
     while 1 << bits < 4 * len(target) // _STRIDE:
         bits += 1
     heads, links = np.zeros(1 << bits, np.int32), np.zeros(len(target) // _STRIDE + 1, np.int32)
@@ -179,6 +180,7 @@ def _extend(
     For each number of differences, a front holds how far the query gets on each diagonal. An
     unknown base matches any other.
     """
+    query, target, fronts = borrowed(query), borrowed(target), borrowed(fronts)
     reach, gaps, next_reach, next_gaps = fronts[0], fronts[1], fronts[2], fronts[3]
     reach[0], gaps[0] = _slide(query, i, target, j, step), 0
     best, best_score = (reach[0], reach[0], i64(0), i64(0)), 2 * reach[0]

@@ -8,6 +8,7 @@ import numpy as np
 
 from genomill.ani.aligner import Source, Wanted
 from genomill.ani.backlog import Backlog
+from genomill.compute.allocator import keep_freed_memory
 from genomill.compute.arrays import Array
 from genomill.config.dereplicate import RunSettings
 from genomill.dereplicate.ani import AniEngine
@@ -105,6 +106,7 @@ def engine_for(run: RunSettings, store: Path, backlog: Backlog | None = None) ->
 
 def join_packs(done: Path, threads: int) -> None:
     """Let the genomes of some packs join clusters, and save those that have."""
+    keep_freed_memory()
     work = work_of(done, PackWork)
     save(done, joined(work, load(work.indexes, IndexFile), threads))
 

@@ -42,12 +42,19 @@ class _Sketches:
         self.top = max((hashes[-1] for hashes in self.probes if len(hashes)), default=0)
         self.lengths = np.array([genome.source.length for genome in genomes])
 
-    def found_in(self, others: "_Sketches", threads: int) -> Array:
-        """For each of the others, how much of each probe it has."""
+    def found_in(self, others: "_Sketches", kept: float, threads: int) -> tuple[Array, Array]:
+        """The pairs in which one of the others is no shorter, and has enough of one's probe."""
+        if self.lengths.min() > others.lengths.max():
+            return np.empty(0, int), np.empty(0, int)
         sets = [hashes[: hashes.searchsorted(self.top, "right")] for hashes in others.whole]
         starts = np.cumsum([0, *map(len, sets), *self.probe_sizes])
-        values = np.concatenate(sets + self.probes)
-        return count_shared_values(values, starts, len(sets), threads)[0]
+        shared, _ = count_shared_values(
+            np.concatenate(sets + self.probes), starts, len(sets), threads
+        )
+        is_enough = shared >= _least(kept * self.probe_sizes)
+        other, own = np.divmod(np.flatnonzero(is_enough), len(self.lengths))
+        is_shorter = self.lengths[own] <= others.lengths[other]
+        return own[is_shorter], other[is_shorter]
 
 
 @dataclass(frozen=True)
@@ -70,25 +77,18 @@ class SequenceEngine:
         probe = math.ceil(_EXPECTED / kept)
         across = _Sketches(rows, probe, threads)
         down = _Sketches(columns, probe, threads) if columns else across
-        in_rows = down.found_in(across, threads)
-        has_longer = down.lengths.max() >= across.lengths.min()
-        in_columns = (across.found_in(down, threads) if columns and has_longer else in_rows).T
-        row_least, column_least = (_least(kept * one.probe_sizes) for one in (across, down))
-
-        is_near = (in_rows >= column_least) & (down.lengths <= across.lengths[:, None])
-        if has_longer:
-            is_near |= (in_columns >= row_least[:, None]) & (
-                down.lengths >= across.lengths[:, None]
-            )
+        is_near = np.zeros((len(rows), len(columns or rows)), bool)
+        shorter, longer = down.found_in(across, kept, threads)
+        is_near[longer, shorter] = True
+        is_near[across.found_in(down, kept, threads) if columns else (shorter, longer)] = True
 
         def candidates(row: int, some: Array) -> Array:
             return np.asarray(some[is_near[row][some]])
 
         def measure(row: Rows, some: Array, _limits: Array | None = None) -> Measured:
             sources = source_pairs(rows, columns, row, some)
-
             found = aligner.align([(a, b, 0) for a, b in sources])
-            distances = [self._distance(*one) for one in zip(found, sources, strict=True)]
+            distances = list(map(self._distance, found, sources))
             return Measured(np.array(distances, float), np.ones(len(some), bool))
 
         with aligning(self.store, threads, LOCAL_PAIRS) as aligner:

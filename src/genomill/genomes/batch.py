@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from genomill.compute.allocator import keep_freed_memory
 from genomill.compute.arrays import Array
 from genomill.compute.threads import thread_map
 from genomill.config.genomes import GenomeSettings
@@ -161,6 +162,7 @@ def _read_records(shards: _Shards, threads: int) -> Iterator[Reading]:
     def derive(block: "RecordBlock") -> list[tuple[str, str, dict[Product, Array]]]:
         return [(name, *shards.derive(sequences)) for name, sequences in block.records()]
 
+    keep_freed_memory()
     batch = shards.batch
     with write_shard(RECORD_LIST.folder(batch.store)) as lists:
         for file in counting(batch.files, len(batch.files), "files"):
