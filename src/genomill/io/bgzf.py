@@ -43,7 +43,8 @@ class BlockRun:
         """Decompress the blocks, without holding the GIL, and check every CRC."""
         # igzip.decompress grows its result step by step, which takes a quarter longer.
         with suppress(*_DAMAGE), open_gzip(self.data) as stream:
-            if len(inflated := stream.read(self.size)) == self.size and not stream.read(1):
+            inflated: bytes = stream.read(self.size)
+            if len(inflated) == self.size and not stream.read(1):
                 return inflated
         raise _damaged(self.path, self.start)
 
