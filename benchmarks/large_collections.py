@@ -60,7 +60,9 @@ def mostly_distinct(data: Path, genomes: int = 4000) -> Path:
 
 def beside_peers(data: Path, repeats: int) -> None:
     folder = mostly_distinct(data)
+    harness.read_into_cache(folder.glob("*.gz"))
     theirs = measure("galah", galah(folder))
+    measure("default settings", [GENOMILL, "dereplicate", folder, f"--cores={CORES}"])
     ours = measure("genomill", [GENOMILL, "dereplicate", folder, *_OPTIONS], repeats=repeats)
     verdict("4,000 genomes, times as fast as galah", theirs.seconds / ours.seconds, least=2)
     skani = [harness.peer("skani"), "triangle", "--sparse", f"-t{CORES}", *folder.glob("*.gz")]

@@ -171,7 +171,8 @@ def time_mixed_model(cohort: Analysis, only: Sequence[str]) -> None:
     stem, times = cohort.vcf.with_suffix(""), []
     if "bolt" in only:
         bolt = [peer("bolt"), f"--bfile={stem}", "--phenoUseFam", "--lmmInfOnly"]
-        times.append(measure("BOLT-LMM", [*bolt, "--statsFile=stats", f"--numThreads={CORES}"]))
+        # Debian's build is slower on two threads than on one.
+        times.append(measure("BOLT-LMM", [*bolt, "--statsFile=stats", "--numThreads=1"]))
     if "gemma" in only:
         gemma, matrix = [peer("gemma"), "-bfile", stem], "output/result.sXX.txt"
         times.append(measure("GEMMA", [*gemma, "-gk", "2"], [*gemma, "-lmm", "1", "-k", matrix]))

@@ -10,6 +10,7 @@ import numpy as np
 
 from benchmarks import harness
 from benchmarks.ani import galah_on
+from benchmarks.harness import Command
 from genomill.ani.local import align_locally
 from genomill.compute.arrays import Array
 from genomill.genomes.simulate import fasta_bytes, mutate, random_genome
@@ -109,33 +110,41 @@ def compare_with_blast(path: Path) -> None:
     print(f"{len(kept):,} representatives; {missed} pairs of them were lost by the screen")
 
 
-def time_beside_peers(path: Path, repeats: int) -> None:
-    cores, vclust = str(harness.CORES), harness.peer("vclust")
-    command = [harness.GENOMILL, "dereplicate", path, "--per-sequence", "-c", cores]
-    ours = harness.measure("genomill", command, repeats=repeats)
+def vclust(path: Path) -> list[Command]:
+    program, threads = harness.peer("vclust"), ["-t", str(harness.CORES)]
     limits = ["--out-ani", "0.95", "--out-qcov", "0.85"]
-    theirs = harness.measure(
-        "Vclust",
-        [vclust, "prefilter", "-i", path, "-o", "f.txt", "--min-ident", "0.95", "-t", cores],
-        [vclust, "align", "-i", path, "-o", "a.tsv", "--filter", "f.txt", "-t", cores, *limits],
+    return [
+        [program, "prefilter", "-i", path, "-o", "f.txt", "--min-ident", "0.95", *threads],
+        [program, "align", "-i", path, "-o", "a.tsv", "--filter", "f.txt", *threads, *limits],
         [
-            *(vclust, "cluster", "-i", "a.tsv", "-o", "c.tsv", "--ids", "a.ids.tsv"),
+            *(program, "cluster", "-i", "a.tsv", "-o", "c.tsv", "--ids", "a.ids.tsv"),
             *("--algorithm", "uclust", "--metric", "ani", "--ani", "0.95", "--qcov", "0.85"),
         ],
-        repeats=repeats,
-    )
+    ]
+
+
+def galah(path: Path) -> list[Command]:
     contigs = ["--cluster-contigs", "--large-contigs", "--min-aligned-fraction=85"]
-    galah = harness.measure(
-        "galah", [*galah_on(f"--genome-fasta-files={path}"), *contigs], repeats=repeats
-    )
-    fastest = min(theirs.seconds, galah.seconds)
-    harness.verdict("times as fast as the faster of those", fastest / ours.seconds, least=2)
+    return [[*galah_on(f"--genome-fasta-files={path}"), *contigs]]
+
+
+PEERS = {"vclust": vclust, "galah": galah}
+
+
+def time_beside_peers(path: Path, peers: list[str], repeats: int) -> None:
+    harness.read_into_cache([path])
+    command = [harness.GENOMILL, "dereplicate", path, "--per-sequence", f"-c{harness.CORES}"]
+    ours = harness.measure("genomill", command, repeats=repeats)
+    for name in peers:
+        theirs = harness.measure(name, *PEERS[name](path), repeats=repeats)
+        harness.verdict(f"times as fast as {name}", theirs.seconds / ours.seconds, least=2)
 
 
 def main() -> None:
     parser = harness.arguments(__doc__)
     parser.add_argument("--real", type=Path, help="compare these records with BLAST's alignments")
     parser.add_argument("--sequences", type=int, default=2000, help="to generate, for the timing")
+    parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     options = parser.parse_args()
     if options.real:
         return compare_with_blast(options.real.absolute())
@@ -143,7 +152,7 @@ def main() -> None:
         options.data / f"viruses-{options.sequences}",
         lambda folder: write_records(folder / "all.fna", simulated(options.sequences, seed=1)),
     )
-    return time_beside_peers(folder / "all.fna", options.repeats)
+    return time_beside_peers(folder / "all.fna", options.peers, options.repeats)
 
 
 if __name__ == "__main__":
