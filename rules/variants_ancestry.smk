@@ -2,18 +2,18 @@ HAS_OWN_PCS = not COHORT.pca.project_onto
 
 
 # In a large cohort, look for relatives among a share of the pairs of samples.
-rule screen_pairs:
+rule screen_samples:
     input:
         unpack(project.plan_of(checkpoints.plan_analysis)),
         analysis=COHORT_WORK / "analysis.json",
         measured=COHORT_WORK / "measured.json",
         filtered=COHORT_WORK / "filtered.json",
     output:
-        done=COHORT_WORK / "screen_pairs/{job}.done",
+        done=COHORT_WORK / "screen_samples/{job}.done",
     log:
-        "logs/screen_pairs/{job}.log",
+        "logs/screen_samples/{job}.log",
     benchmark:
-        "logs/screen_pairs/{job}.benchmark.tsv"
+        "logs/screen_samples/{job}.benchmark.tsv"
     conda:
         ENVIRONMENT
     container:
@@ -23,7 +23,7 @@ rule screen_pairs:
         mem_mb=project.mem_mb,
         runtime=project.runtime,
     run:
-        project.job("variants.jobs.ancestry.screen_pairs", locals())
+        project.job("variants.jobs.ancestry.screen_samples", locals())
 
 
 # Look for relatives among a few thousand common variants, or gather those shares.
@@ -33,7 +33,7 @@ rule find_relatives:
         analysis=COHORT_WORK / "analysis.json",
         measured=COHORT_WORK / "measured.json",
         filtered=COHORT_WORK / "filtered.json",
-        shares=project.jobs_of(checkpoints.plan_analysis, "screen_pairs", likely=[]),
+        shares=project.jobs_of(checkpoints.plan_analysis, "screen_samples", likely=[]),
     output:
         relatives=COHORT_WORK / "relatives.npz",
     log:

@@ -279,7 +279,7 @@ def test_a_large_cohort_is_searched_for_relatives_by_several_jobs(project):
     (project.folder / "a.fam").write_text("".join(f"0 s{n} 0 0 0 -9\n" for n in range(20_000)))
     project.configure(variants={"paths": ["a.bed"], "pca": False}, jobs={"seconds": 0.1})
     assert "1 pair of relatives" in project.genomill("run")
-    assert len(list(project.results.glob(".work/variants/cohort/screen_pairs/*.done"))) > 1
+    assert len(list(project.results.glob(".work/variants/cohort/screen_samples/*.done"))) > 1
 
 
 def test_a_study_of_families(project):

@@ -43,7 +43,7 @@ from genomill.variants.storage.dataset import Dataset
 from genomill.variants.storage.snapshots import load_dataset
 
 
-def screen_pairs(done: Path, analysis: Path, measured: Path, filtered: Path, threads: int) -> None:
+def screen_samples(done: Path, analysis: Path, measured: Path, filtered: Path, threads: int) -> None:
     _screened(analysis, measured, filtered, threads, *share_of(done)).save(done)
 
 
@@ -55,7 +55,7 @@ def find_relatives(
     threads: int,
     shares: Sequence[Path] = (),
 ) -> None:
-    """`shares` are those of `screen_pairs`, which only a large cohort has."""
+    """`shares` are those of `screen_samples`, which only a large cohort has."""
     if shares:
         gathered(map(Relatives.load, shares)).save(relatives)
     else:

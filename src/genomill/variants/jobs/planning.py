@@ -157,7 +157,7 @@ def _screening_jobs(sizes: _Sizes, tiles: int, tile_mb: float) -> Iterable[Job]:
     count = min(sizes.context.job_count(comparing), tiles, int(comparing / max(reading, 1e-3)))
     mem_mb = n * m * 1e-6 + tile_mb
     if count > 1:
-        job = sizes.one("screen_pairs", reading + comparing / count, mem_mb)
+        job = sizes.one("screen_samples", reading + comparing / count, mem_mb)
         yield from (replace(job, work=JobShare(number, count)) for number in range(count))
     yield sizes.one("find_relatives", (reading + comparing) * (count <= 1), mem_mb)
 
