@@ -43,7 +43,9 @@ from genomill.variants.storage.dataset import Dataset
 from genomill.variants.storage.snapshots import load_dataset
 
 
-def screen_samples(done: Path, analysis: Path, measured: Path, filtered: Path, threads: int) -> None:
+def screen_samples(
+    done: Path, analysis: Path, measured: Path, filtered: Path, threads: int
+) -> None:
     _screened(analysis, measured, filtered, threads, *share_of(done)).save(done)
 
 
