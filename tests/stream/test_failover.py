@@ -7,7 +7,8 @@ import pytest
 from genomill.config.stream import StreamSettings
 from genomill.errors import GenomillError
 from genomill.stream.agents.gc import gc_content
-from genomill.stream.kafka.brokers import connect
+from genomill.stream.kafka.brokers import Brokers, connect
+from genomill.stream.kafka.topics import config_values
 from genomill.stream.kafka.writer import Writer
 from genomill.stream.repository.access import open_repository
 from genomill.stream.running import drain_and_check
@@ -26,18 +27,23 @@ def test_results_are_the_same_when_one_broker_of_three_dies(tmp_path, genomes, m
         with connect(settings) as brokers:
             partitions = brokers.admin.list_topics("t", 30).topics["t"].partitions
         assert [len(partition.replicas) for partition in partitions.values()] == [3, 3, 3]
-        send, killed = Writer.send, []
+        send, killed, bystander = Writer.send, [], Brokers(settings)
 
         def fatal_send(self, topic, partition, key, *rest):
             send(self, topic, partition, key, *rest)
             if key.endswith(b"/1") and not killed:  # its leader, in the middle of a genome
                 self.flush()
-                killed.append(tmp_path / "kafka" / str(partitions[partition].leader) / "pid")
+                leader = partitions[partition].leader
+                # Brokers name any one of themselves as the controller.
+                while bystander.admin.list_topics("t", 30).controller_id != leader:
+                    pass
+                killed.append(tmp_path / "kafka" / str(leader) / "pid")
                 os.kill(int(killed[0].read_text()), signal.SIGKILL)
 
         monkeypatch.setattr(Writer, "send", fatal_send)
         load(settings, *genomes)
         assert contents(settings) == on_disk(genomes)
+        assert config_values(bystander, ["t"], "cleanup.policy") == {"t": "compact"}
         assert drain_and_check(settings, "gc") == 3
         after = answers(settings, "gc")
         assert before.items() <= after.items()

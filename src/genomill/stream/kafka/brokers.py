@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
@@ -74,6 +74,7 @@ class Brokers:
                 refused = any(e.code() == KafkaError._AUTHENTICATION for e in self._complaints)
                 if refused or time.monotonic() > deadline:
                     raise self._unreachable(exception.args[0]) from None
+                self._look_for_a_live_controller(exception)
 
     def ask(self, request: Callable[[float], Answer]) -> Answer:
         """Repeat request(timeout) while a topic is being made or a partition changes leader."""
@@ -85,6 +86,7 @@ class Brokers:
             except KafkaException as exception:
                 if is_final(exception) or time.monotonic() > deadline:
                     raise self.explain(exception) from None
+                self._look_for_a_live_controller(exception)
                 time.sleep(0.02)
 
     def error(self, problem: str) -> BrokerError:
@@ -92,6 +94,12 @@ class Brokers:
 
     def explain(self, exception: KafkaException) -> BrokerError:
         return self.error(_describe(exception.args[0]))
+
+    def _look_for_a_live_controller(self, failure: KafkaException) -> None:
+        """The client keeps waiting for the one that it last heard of, even if that has died."""
+        if failure.args[0].code() == KafkaError._TIMED_OUT:
+            with suppress(KafkaException):
+                self.admin.list_topics(timeout=1)
 
     def _unreachable(self, last: KafkaError) -> BrokerError:
         causes = [e for e in self._complaints if e.code() != KafkaError._ALL_BROKERS_DOWN]
