@@ -53,8 +53,7 @@ def test_tiles_hold_every_pair_once_and_spare_reading():
     first, second = np.nonzero(np.triu(rng.random((150, 150)) < 0.9, 1))
     pairs = np.zeros(len(first), pair_jobs.WANTED)
     pairs["a"], pairs["b"] = first, second
-    rows = list(pair_jobs._in_tiles(pairs, np.full(150, 10.0)))
-    in_order = [(row.anchor, other) for row in rows for other in row.others]
+    in_order = pairs[pair_jobs._tile_by_tile(pairs, np.full(150, 10.0))][["a", "b"]].tolist()
     assert sorted(in_order) == [*zip(first, second, strict=True)]
     uses = [aligner.Source(str(one), "", 10_000_000) for pair in in_order for one in pair]
     genomes = aligner._KeptGenomes((read := []).append)
@@ -67,7 +66,7 @@ def test_tiles_hold_every_pair_once_and_spare_reading():
 def test_blocks_cover_all_pairs_or_those_with_references(monkeypatch):
     monkeypatch.setattr(all_pairs, "_BLOCK", 3)
     for queries, first_column in ((11, 0), (4, 4)):
-        blocks = all_pairs._blocks(queries, 11)
-        cells = [(a, b) for one in blocks for a in range(*one.rows) for b in range(*one.columns)]
+        blocks, places = all_pairs._blocks(queries, 11), range(11)
+        cells = [(a, b) for rows, columns in blocks for a in places[rows] for b in places[columns]]
         expected = [(a, b) for a in range(queries) for b in range(first_column, 11) if a < b]
         assert sorted((a, b) for a, b in cells if a < b) == expected

@@ -2,6 +2,7 @@ import gzip
 import re
 import shutil
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ import pytest
 from genomill.report.page import Figure
 from genomill.variants import Cohort
 from genomill.variants.output import figures
-from genomill.variants.statistics import pca
+from genomill.variants.statistics import association, pca
 from genomill.variants.storage.workspace import Workspace
 from tests.support import ROOT, Project
 from tests.variants.support import families, line, vcf_text, write_counts
@@ -86,7 +87,7 @@ class TestAFinishedRun:
         rules = re.findall(r"(?m)^rule (\w+):", text)
         assert len(rules) > 15
         unused = [rule for rule in rules if f"rule {rule}:" not in output]
-        assert unused == ["fit_mixed_model", "test_genes"]
+        assert unused == ["screen_samples", "fit_mixed_model", "test_genes"]
         assert project.tables() == finished[0].tables()
         vcfs = [
             (p.results / "variants/filtered.vcf.gz").read_bytes() for p in (project, finished[0])
@@ -97,8 +98,9 @@ class TestAFinishedRun:
         project = Project(shutil.copytree(finished[0].folder, tmp_path / "copy"))
         before = {
             path: path.stat().st_mtime_ns
-            for path in project.folder.glob("store/variants/*.v2/**/*")
+            for path in project.folder.glob("store/variants/*.v*/**/*")
         }
+        assert before
         arguments = [
             "variants",
             "cohort.vcf.gz",
@@ -346,9 +348,13 @@ def test_a_study_of_families(project):
 class ManyVariants:
     """Stands in for a view of a million tested variants."""
 
-    first_row, rows = 0, np.arange(1_000_000)
+    first_row, rows, kept = 0, np.arange(1_000_000), np.ones(1_000_000, bool)
+    layers = (SimpleNamespace(schema=association.result_schema(False, False)),)
 
-    def table(self, names):
+    def places_in(self, name, values):
+        return np.zeros(len(self.rows), int)
+
+    def table(self, names, coded=False):
         known = {"position": self.rows * 100, "p_value": (self.rows * 0.618033988749 + 1e-9) % 1}
         same = {name: pa.repeat(pa.scalar("1"), len(self.rows)) for name in figures._HIT_COLUMNS}
         same |= {
