@@ -71,8 +71,10 @@ def test_singletons_do_not_move_lambda(tmp_path):
     counts = np.random.default_rng(3).binomial(2, 0.3, (3000, 200))
     counts = np.vstack([counts, *[np.eye(200, dtype=int)] * 20])
     cohort = Cohort.from_vcf(write_counts(tmp_path / "a.vcf", counts), tmp_path)
-    found = with_columns(cohort, y=np.arange(200) % 2).association("y")
-    assert found.attrs["lambda"] == pytest.approx(1, abs=0.1)
+    cohort = with_columns(cohort, y=np.arange(200) % 2)
+    assert cohort.association("y").attrs["lambda"] == pytest.approx(1, abs=0.1)
+    nearly_all_rare = cohort.filter_variants("position > 2.99e8")
+    assert np.isnan(nearly_all_rare.association("y").attrs["lambda"])
 
 
 def test_conditioning_is_a_covariate(tmp_path):

@@ -73,3 +73,19 @@ def test_relatives_lie_as_far_out_as_the_unrelated(tmp_path, n_parents):
     is_fitted = found.scores["sample"].isin(cohort.unrelated().samples()["sample"])
     ratio = spread(found.scores[~is_fitted]) / spread(found.scores[is_fitted])
     assert ratio == pytest.approx(1, abs=0.07)
+
+
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_a_relative_with_missing_calls_stays_in_its_population(tmp_path, is_shared):
+    """As in a fitted sample, a missing call counts as the mean."""
+    rng = np.random.default_rng(2)
+    counts = np.hstack(
+        [rng.binomial(2, p, (40, 20_000)).T for p in populations(rng, 20_000, [0.005, 0.005])]
+    )
+    cohort = imported(tmp_path / "a.vcf", np.hstack([counts, counts[:, :1]]))
+    lacking = "'s80', 's0'" if is_shared else "'s80'"
+    kept = f"position % 500000 > 100000 OR sample NOT IN ({lacking})"
+    found = cohort.filter_genotypes(kept).pca(1)
+    assert found.variance["shrinkage"][0] < 0.5
+    scores = found.scores["PC1"].to_numpy()
+    assert scores[80] / scores[0] == pytest.approx(1 if is_shared else 0.6, abs=0.15)

@@ -113,15 +113,17 @@ def test_a_null_trait_in_families_is_calibrated(related):
 
 
 def test_partly_inbred_families_are_calibrated_though_kinship_misses_them(tmp_path):
-    """Twenty crosses of inbred lines, each selfed twice."""
+    """Twenty crosses of inbred lines, each selfed once."""
     rng = np.random.default_rng(10)
     parents = rng.integers(2, size=(2, 4300, 20)).repeat(15, axis=2)
-    first = rng.choice(3, parents.shape[1:], p=[3 / 8, 1 / 4, 3 / 8])
+    first = rng.choice(3, parents.shape[1:], p=[1 / 4, 1 / 2, 1 / 4])
     counts = first * parents[0] + (2 - first) * parents[1]
     traits = stats.zscore(rng.normal(size=(6, 300)) @ counts[4000:], axis=1)
     cohort = imported(tmp_path, counts[:4000], contigs=4)
     traits += rng.normal(size=traits.shape)
-    assert cohort.kinship().empty
+    assert cohort.kinship()["kinship"].max() < 0.088  # so no pair counts as related
+    with pytest.raises(GenomillError, match=r"no such set.*partly inbred"):
+        cohort.unrelated()
     auto, plain = p_values_of(cohort, traits), p_values_of(cohort, traits[:2], test="linear")
     assert 0.95 < inflation(auto) < 1.05 < 2 < inflation(plain)
 

@@ -80,9 +80,29 @@ def test_a_mark_among_negative_measurements_must_be_declared(annotated, mark, fi
         assert cohort.association(trait, covariates, missing=mark)["n"][0] == 12 - first.count(mark)
 
 
+@pytest.mark.parametrize("marks", [[-9, -8], [-99, -88], [-999, -888]])
+def test_one_mark_does_not_hide_another(annotated, marks):
+    cohort = annotated(y=[*marks, *AGES[2:]])
+    for declared in (0, 1):
+        with pytest.raises(GenomillError, match=f"{marks[declared]} looks like a mark"):
+            cohort.association("y", missing=marks[:declared])
+    assert cohort.association("y", missing=marks)["n"][0] == 10
+
+
+def test_whole_numbers_that_run_through_the_marks_are_measurements(annotated):
+    assert annotated(y=[-9, -8, -7, *range(-5, 4)]).association("y")["n"][0] == 12
+
+
+def test_the_advice_for_zero_one_and_minus_nine_works(annotated):
+    cohort = annotated(y=spelled(0, 1, -9))
+    with pytest.raises(GenomillError, match="--missing=-9"):
+        cohort.association("y")
+    assert cohort.association("y", missing=-9)[["n", "test"]].iloc[0].tolist() == [11, "logistic"]
+
+
 def test_a_lone_minus_nine_among_measurements_must_be_declared(annotated):
     cohort = annotated(y=[-9, *AGES[1:]])
-    with pytest.raises(GenomillError, match="-9 is missing"):
+    with pytest.raises(GenomillError, match="-9 looks like a mark"):
         cohort.association("y")
     assert cohort.association("y", coding="plink")["n"][0] == 11
 
@@ -175,7 +195,7 @@ def test_minus_nine_in_a_covariate_is_not_taken_for_a_number(annotated):
         cohort.association("y", "age")
     for declared in ({"coding": "plink"}, {"missing": -9}):
         pd.testing.assert_frame_equal(cohort.association("y", "age", **declared), expected)
-    assert annotated(y=CASES, x=[-9, -7, *AGES[2:]]).association("y", "x")["n"][0] == 12
+    assert annotated(y=CASES, x=[-9, -6.5, *AGES[2:]]).association("y", "x")["n"][0] == 12
 
 
 def test_the_model_says_which_covariates_are_categories(annotated):

@@ -9,7 +9,12 @@ from genomill.compute.arrays import Array
 from genomill.config.variants import PcaSettings, TraitSettings
 from genomill.errors import GenomillError, counted, some_of
 from genomill.variants.query import filters
-from genomill.variants.statistics.loadings import project_onto, projected, with_loadings
+from genomill.variants.statistics.loadings import (
+    project_onto,
+    projected,
+    shared_scores,
+    with_loadings,
+)
 from genomill.variants.statistics.pca import principal_components
 from genomill.variants.statistics.pruning import prune
 from genomill.variants.statistics.relatives import Relatives
@@ -85,7 +90,7 @@ def ancestry(dataset: Dataset, settings: PcaSettings, relatives: Relatives) -> A
         scores = np.zeros((dataset.n_samples, len(names)))
         scores[chosen.fitted] = np.transpose(table.columns)
         # A relative shares some of the noise that was fitted, and that part has not shrunk.
-        shared = np.transpose([relatives.correlated(column) for column in scores.T])[others]
+        shared = shared_scores(loadings, relatives, chosen.fitted, scores)[others]
         scores[others] = projected(loadings.keep_samples(others), names)
         scores[others] -= shared * (1 / components.shrinkage - 1)
         table = pa.table(list(scores.T.copy()), names)
@@ -96,8 +101,8 @@ def ancestry(dataset: Dataset, settings: PcaSettings, relatives: Relatives) -> A
 
 
 def keep_unrelated(dataset: Dataset, relatives: Relatives) -> Dataset:
-    if relatives.kind != "outbred":
-        raise GenomillError(f"unrelated: no such set can be chosen. {relatives.notes[0]}")
+    if not relatives.lists_all:
+        raise GenomillError(f"unrelated: no such set can be chosen. {relatives.notes[-1]}")
     return dataset.keep_samples(relatives.among(dataset.sample_names).most_unrelated())
 
 

@@ -62,7 +62,7 @@ Marks = Mapping[str, Sequence[float]]
 class TraitSummary:
     model: str
     tested: int
-    inflation: float
+    inflation: str
     significant: int
     blocks: list[Block]
     uses_firth: bool
@@ -171,8 +171,9 @@ def summarise_trait(
 ) -> TraitSummary:
     p_values = column_of(views, "p_value")
     tested = np.flatnonzero(~np.isnan(p_values))
-    lambda_gc, significant = inflation_of(views), int(np.count_nonzero(p_values < GENOME_WIDE))
-    facts = {"Variants tested": len(tested), "Lambda": round(lambda_gc, 3), "p < 5e-8": significant}
+    inflation, significant = inflation_of(views), int(np.count_nonzero(p_values < GENOME_WIDE))
+    lambda_gc = "unknown (too few common variants)" if np.isnan(inflation) else f"{inflation:.3f}"
+    facts = {"Variants tested": len(tested), "Lambda": lambda_gc, "p < 5e-8": significant}
     blocks: list[Block] = [Facts(facts)]
     notes = Counter[str]()
     for view in views:
@@ -268,7 +269,7 @@ def _contig_ticks(names: Sequence[str], centres: Array, spans: Array) -> dict[st
     return {"tickvals": list(labels), "ticktext": list(labels.values()), "tickangle": 0}
 
 
-def _quantiles(name: str, heights: Array, lambda_gc: float) -> Figure:
+def _quantiles(name: str, heights: Array, lambda_gc: str) -> Figure:
     expected = -np.log10((np.arange(len(heights)) + 0.5) / len(heights))
     shown = _thinned(expected, heights)
     ends = [0, expected[0]]
@@ -278,7 +279,7 @@ def _quantiles(name: str, heights: Array, lambda_gc: float) -> Figure:
     ]
     layout = axes(f"Expected {_MINUS_LOG} p", f"Observed {_MINUS_LOG} p", showlegend=False)
     corner = {"xref": "paper", "yref": "paper", "x": 0.02, "y": 1, "showarrow": False}
-    layout["annotations"] = [corner | {"text": f"λ = {lambda_gc:.3f}"}]
+    layout["annotations"] = [corner | {"text": f"λ = {lambda_gc}"}]
     return Figure(f"QQ plot of {name}", data, layout)
 
 

@@ -62,7 +62,7 @@ def trait_lines(traits: Mapping[str, TraitSummary]) -> list[str]:
     lines = []
     for name, trait in traits.items():
         found = f"{trait.significant:,} of {counted(trait.tested, 'variant')} with p < 5e-8"
-        inflation = f"; lambda {trait.inflation:.3f}" if trait.tested else ""
+        inflation = f"; lambda {trait.inflation}" if trait.tested else ""
         lines += [f"{name}: {trait.model}.", f"{name}: {found}{inflation}."]
     return lines
 

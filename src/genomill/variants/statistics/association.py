@@ -41,6 +41,7 @@ _FINE, _NO_CALLS, _CONSTANT, _COLLINEAR, _FILTER, _NO_MALES = range(6)
 _FAILED, _SEPARATED, _DIVERGED, _NO_NULL, _FEW = range(6, 11)
 _LEAST_SAFE_CARRIERS = 100  # expected in the smaller group
 _LEAST_TELLING_ALLELES = 5  # the same, for a variant to count in lambda
+_LEAST_TELLING_VARIANTS = 500  # with which chance moves lambda by a tenth
 _BATCH_CELLS = 1 << 17  # so that a batch's matrices stay in cache
 _LEAST_BATCH_ROWS, EXACT_BATCH_ROWS, _MOST_BATCH_CELLS = 16, 256, 1 << 22
 _KINDS = 4  # of inheritance
@@ -86,13 +87,18 @@ def run_tests(dataset: Dataset, tests: Sequence[TraitTest]) -> None:
 
 def inflation_of(views: Sequence[PartView]) -> float:
     """Of the last layer's tests. With cases and controls, a rare variant has so few outcomes that
-    the median means nothing: a singleton's chi-squared is 1 if the groups are of one size."""
+    the median means nothing: a singleton's chi-squared is 1 if the groups are of one size.
+
+    It is NaN if nearly all variants are that rare.
+    """
     p_values = column_of(views, "p_value")
     if views and "n_cases" in views[0].layers[-1].schema.names:
         frequency = column_of(views, "alt_frequency")
         fewer = np.minimum(column_of(views, "n_cases"), column_of(views, "n_controls"))
         is_common = 2 * fewer * np.minimum(frequency, 1 - frequency) >= _LEAST_TELLING_ALLELES
-        p_values = p_values[is_common] if is_common.any() else p_values
+        if is_common.sum() < min(_LEAST_TELLING_VARIANTS, np.isfinite(p_values).sum() / 2):
+            return np.nan
+        p_values = p_values[is_common]
     return inflation(p_values)
 
 

@@ -11,6 +11,7 @@ from genomill.variants.query.annotations import Annotations, annotate_variants, 
 from genomill.variants.statistics.dosages import centred_on
 from genomill.variants.statistics.normalised import Normalised
 from genomill.variants.statistics.pca import Components
+from genomill.variants.statistics.relatives import Relatives
 from genomill.variants.storage.calls import ALLELES, FILTERED
 from genomill.variants.storage.dataset import Dataset
 from genomill.variants.storage.views import PartView, calls_of
@@ -18,6 +19,7 @@ from genomill.variants.storage.workspace import one_blas_thread
 
 _BATCH_CELLS = 1 << 17
 _LEAST_SHARE = 0.2  # of the loadings' variants that a cohort must have
+_OVERLAP_VARIANTS = 2000  # enough to tell what share of calls two samples have in common
 _NORMALISING = ["mean_genotype", "scale"]
 
 
@@ -68,6 +70,25 @@ def projected(dataset: Dataset, names: list[str], lengths: Array | None = None) 
 
     scores, called = sum(dataset.each_view(project), np.zeros((2, dataset.n_samples, len(names))))
     return np.asarray(scores if lengths is None else scores * lengths / np.where(called, called, 1))
+
+
+def shared_scores(dataset: Dataset, relatives: Relatives, fitted: Array, scores: Array) -> Array:
+    """What each other sample has of the scores of its `fitted` relatives.
+
+    That is twice their kinship, but only where both have a call.
+    """
+    pairs, kinship = np.hstack([relatives.pairs, relatives.pairs[::-1]]), relatives.kinship
+    has_scores = np.isin(pairs[1], fitted)
+    (own, other), kinship = pairs[:, has_scores], np.tile(kinship, 2)[has_scores]
+    rows = np.random.default_rng(0).permutation(dataset.rows)[:_OVERLAP_VARIANTS]
+    some = dataset.keep_variants(np.sort(rows))
+    both, called = np.zeros((2, len(own)))
+    for calls in calls_of(some.views, _BATCH_CELLS):
+        is_called = calls & ALLELES > FILTERED
+        both += (is_called[:, own] & is_called[:, other]).sum(axis=0)
+        called += is_called.sum(axis=0)[other]
+    weights = 2 * kinship * both / np.maximum(called, 1)
+    return np.transpose([np.bincount(own, weights * pc[other], len(scores)) for pc in scores.T])
 
 
 def project_onto(dataset: Dataset, path: Path, most: int, is_haploid: bool) -> tuple[pa.Table, str]:

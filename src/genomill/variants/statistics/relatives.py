@@ -64,6 +64,11 @@ class Relatives:
         return self.kind in ("haploid", "inbred", "one family")
 
     @property
+    def lists_all(self) -> bool:
+        """Whether samples that are in no pair can be called unrelated."""
+        return self.kind == "outbred" and not self.lacks_hets
+
+    @property
     def may_lack_some(self) -> bool:
         """Whether the variants were too few to show all relatedness."""
         is_blurred = self.kind == "unknown" or self.least_kinship > _SECOND_DEGREE
@@ -84,7 +89,7 @@ class Relatives:
             np.zeros(len(self.samples)),
         )
         np.maximum.at(closest, self.pairs.ravel(), np.tile(self.kinship, 2))
-        unknown = np.full(len(counts), self.kind != "outbred")
+        unknown = np.full(len(counts), not self.lists_all)
         return pa.table([pa.array(values, mask=unknown) for values in (counts, closest)], COLUMNS)
 
     def among(self, names: list[str]) -> Self:

@@ -37,7 +37,8 @@ _SPELLINGS: list[tuple[Any, Any]] = [  # control and case
     ("unaffected", "affected"),
 ]
 _PLINK_MISSING = -9
-_MARKS = (-9999, -999, -99, _PLINK_MISSING)
+_USUAL_MARKS = (-9999, -999, -99, _PLINK_MISSING)
+_MARKS = (*_USUAL_MARKS, -8888, -7777, -888, -777, -88, -77, -8, -7)  # 'refused', 'not asked'
 _MOST_UNBALANCED_SHARE = 0.2  # of the smaller group
 
 Value = float | str | None
@@ -252,9 +253,13 @@ def _likely_mark(values: Iterable[Value]) -> int | None:
     """A number such as -9 that stands for 'not known': it lies far below the other values, or is
     far commoner than any of them."""
     counts = Counter(value for value in values if isinstance(value, float))
-    for mark in filter(counts.get, _MARKS):
-        count = counts.pop(mark)
-        if min(counts, default=0) > mark * 2 / 3 or count > 3 * max(counts.values()):
+    found = {mark: counts.pop(mark) for mark in _MARKS if mark in counts}
+    for mark, count in found.items():
+        # Measurements can run through -9, -8 and -7, so several marks need a wider gap.
+        gap = 2 / 3 if len(found) == 1 and mark in _USUAL_MARKS else 1 / 3
+        if min(counts, default=0) > mark * gap:
+            return mark
+        if mark in _USUAL_MARKS and count > 3 * max(counts.values()):
             return mark
     return None
 
@@ -278,22 +283,18 @@ def _without_marks(
 def _refuse_marks(values: Collection[float | str], about: str) -> None:
     levels, mark = set(values), _likely_mark(values)
     others = levels - {_PLINK_MISSING}
-    if others <= {0, 1, 2} and (_PLINK_MISSING in levels or {0, 2} <= levels):
-        meaning = "1 is a control, 2 a case, and 0 and -9 are missing"
-    elif mark == _PLINK_MISSING:
-        meaning = "-9 is missing"
-    elif mark:
+    if others <= {0, 1, 2} and 2 in levels and levels & {0, _PLINK_MISSING}:
+        raise GenomillError(
+            f"{about}: the values {some_of(sorted(map(cell, levels)))} look like PLINK's coding, "
+            "where 1 is a control, 2 a case, and 0 and -9 are missing. Declare `coding: plink` "
+            "(--coding plink) if so, `coding: quantitative` if they are measurements, or else "
+            "list the `missing` values"
+        )
+    if mark:
         raise GenomillError(
             f"{about}: {mark} looks like a mark for a missing value. Declare `missing: {mark}` "
             f"(--missing={mark}) if so, or `coding: quantitative` if it is a measurement"
         )
-    else:
-        return
-    raise GenomillError(
-        f"{about}: the values {some_of(sorted(map(cell, levels)))} look like PLINK's coding, where "
-        f"{meaning}. Declare `coding: plink` (--coding plink) if so, `coding: quantitative` if "
-        "they are measurements, or else list the `missing` values"
-    )
 
 
 def _case(levels: set[float | str], settings: TraitSettings, about: str) -> Value:
