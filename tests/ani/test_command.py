@@ -74,3 +74,27 @@ def test_a_query_that_is_a_reference_is_its_own_nearest(project, genomes):
     assert list(row.values())[:3] == ["family001_001", "family001_001", "100"]
     others = [row["b"] for row in project.table("ani/pairs.tsv")]
     assert others == ["family001_001", "family001_002", "family001_003", "twin"]
+
+
+def test_references_from_a_glob_name_their_lineage(project, genomes):
+    lineage = "d__Bacteria;p__P;c__C;o__O;f__F;g__G;s__G one"
+    (project.folder / "tax.tsv").write_text(f"family001_002\t{lineage}\n")
+    project.genomill("ani", genomes[0], "--references", genomes[3], genomes[1], "--gtdb", "tax.tsv")
+    [row] = project.table("ani/nearest.tsv")
+    assert row["reference"] == "family001_002"
+    assert row["lineage"].endswith("G one")
+
+
+def test_commands_on_the_same_genomes_keep_each_others_checks(project, genomes):
+    def files():
+        return {file.name for file in (project.results / "genomes").iterdir()}
+
+    project.genomill("check", "in")
+    names, metrics = files(), project.table("genomes/metrics.tsv")
+    assert {"report.html", "ssu.fasta"} <= names
+    for command in ("dereplicate", "ani"):
+        project.genomill(command, "in")
+        assert files() == names
+        assert project.table("genomes/metrics.tsv")[0].items() >= metrics[0].items()
+    project.genomill("ani", *genomes[:3])
+    assert "ssu.fasta" not in files()

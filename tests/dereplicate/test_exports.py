@@ -42,6 +42,7 @@ def test_the_ani_and_the_aligned_fractions_of_a_member(tmp_path):
     ("run", "message"),
     [
         ({"ani": 0.95}, "is in percent"),
+        ({"min_completeness": 0.9}, "is in percent"),
         ({"ani": 95, "threshold": 0.05}, "not both"),
         ({"ani": 95, "preset": "tqmd"}, "is no ANI"),
     ],

@@ -224,6 +224,7 @@ def test_checkvs_rows_go_to_each_samples_contigs(rng, tmp_path):
     genomes = RECORDS | {"quality": f"{tmp_path}/*/checkv"}
     result = dereplicated(tmp_path, [tmp_path / "A", tmp_path / "B"], genomes, min_completeness=50)
     assert [genome.name for genome in result.ranked] == ["B/viruses/k141_1"]
+    assert sum("completeness is unknown" in reason for *_, reason in result.excluded) == 2
 
 
 @pytest.mark.parametrize(

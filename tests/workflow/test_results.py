@@ -174,7 +174,7 @@ def test_runs_that_finish_no_task_still_know_their_files(tmp_path):
     assert not (folder / "representatives").exists()
     assert len({line.split()[1] for line in (folder / "representatives.stb").open()}) == 2
     assert "Nothing to do" in run("representatives.stb", export="fasta", threshold=0.6)
-    project.genomill("run", "--delete-all-output")
+    assert "write-protected" not in project.genomill("run", "--delete-all-output")
     assert list(folder.glob("*")) == []
 
 

@@ -144,7 +144,7 @@ def write_ani(genomes: Path, blocks: list[Path], pairs: Path, report: Path, outc
         write_tsv(other_files[0], ["genome", *names], lines)
     total = paired.queries * references or len(names) * (len(names) - 1) // 2
     write_report(report, names, paired.queries, total, related, square, paired.settings)
-    summary = f"{len(related):,} of {counted(total, 'pair')} have an ANI of {least:g}% or more."
+    summary = f"{len(related):,} of {counted(total, 'pair')} with an ANI of {least:g}% or more."
     Outcome([summary], report, other_files).save(outcome)
 
 

@@ -48,12 +48,14 @@ class SeededGenome:
 
     @property
     def index(self) -> IndexedSeeds:
+        """The genome's seeds, arranged for looking up. Made on first use."""
         if self._index is None:
             self._index = index_seeds(self.seeds, SPARSE)
         return self._index
 
     @property
     def sample(self) -> FragmentSample | None:
+        """A sample of the genome's fragments, or None if it is too small to be sampled."""
         if self._sample is None and len(self.bases) > LEAST_SAMPLED:
             self._sample = FragmentSample.of(self.bases, self.index)
         return self._sample

@@ -46,7 +46,7 @@ def write_report(
     if marks:
         facts[f"pairs above {_SPECIES}%"] = (values > _SPECIES).sum()
     report.section("Summary", Facts(facts))
-    absent = f"below {settings.min_ani:g}% ANI, or with too little in common to measure it"
+    absent = f"below {settings.min_ani:g}% ANI, too short, or with too little in common to measure"
     report.section("Look up a pair", PairLookup(names, pairs, queries, absent))
     if len(values):
         spread = histogram("ANI of the pairs", {"pairs": values}, "ANI (%)", "Pairs", marks=marks)

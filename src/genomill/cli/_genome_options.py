@@ -41,3 +41,12 @@ ssu_identity = click.option(
     metavar="PERCENT",
     help="A genome whose 16S genes are less alike is a likely chimera.  [default: 97.5]",
 )
+gtdb = click.option(
+    "--gtdb",
+    multiple=True,
+    metavar="PATH",
+    help="Take lineages from GTDB's tables, or from GTDB-Tk's results.",
+)
+taxdump = click.option(
+    "--taxdump", metavar="PATH", help="NCBI's taxonomy, to look up a sheet's taxids."
+)

@@ -3,12 +3,14 @@ from typing import Any
 import click
 
 from genomill.cli import _genome_options as genome_options
-from genomill.cli._headings import WithHeadings, heading
+from genomill.cli._earlier import with_earlier_checks
+from genomill.cli._headings import heading
+from genomill.cli._inputs import TakesExpandedGlobs
 from genomill.cli._oneline import given, run_sections, take_common, workflow_options
 
 
 @click.command(
-    "ani", cls=WithHeadings, short_help="Measure the average nucleotide identity of genomes."
+    "ani", cls=TakesExpandedGlobs, short_help="Measure the average nucleotide identity of genomes."
 )
 @click.argument("paths", nargs=-1)
 @heading("Genomes")
@@ -33,6 +35,9 @@ from genomill.cli._oneline import given, run_sections, take_common, workflow_opt
     help="With `never`, pairs get quick estimates in place of alignments.  [default: all]",
 )
 @click.option("--all-pairs", is_flag=True, help="Write the tables and report even for two files.")
+@heading("Taxonomy")
+@genome_options.gtdb
+@genome_options.taxdump
 @workflow_options
 def command(all_pairs: bool, **options: Any) -> None:
     """Measure the average nucleotide identity (OrthoANI) of the genomes in PATHS.
@@ -55,7 +60,8 @@ def command(all_pairs: bool, **options: Any) -> None:
             )
         _print_pair(files[0], files[1], common["cores"] or 2, genomes.get("max_length", 0))
     elif len(paths) > len(files) or len(files) >= 2 or has_many:
-        run_sections({"genomes": genomes | {"checks": []}, "ani": ani}, common)
+        genomes = with_earlier_checks(genomes | {"checks": []}, common)
+        run_sections({"genomes": genomes, "ani": ani}, common)
     else:
         raise click.UsageError("Name two genome files, or a folder of genomes.")
 

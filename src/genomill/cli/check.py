@@ -23,6 +23,9 @@ from genomill.cli._oneline import given, run_sections, take_common, workflow_opt
 @genome_options.quality
 @genome_options.proteins
 @genome_options.ssu_identity
+@heading("Taxonomy")
+@genome_options.gtdb
+@genome_options.taxdump
 @workflow_options
 def command(**options: Any) -> None:
     """Estimate each genome's completeness and contamination, and find its RNA genes.

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from genomill.cli import _genome_options as genome_options
+from genomill.cli._earlier import with_earlier_checks
 from genomill.cli._headings import heading
 from genomill.cli._inputs import TakesExpandedGlobs
 from genomill.cli._oneline import given, run_sections, take_common, workflow_options
@@ -106,13 +107,8 @@ _NCBI_OPTIONS = {"taxa": "ncbi", "source": "ncbi_source", "url": "ncbi_url"}
 )
 @click.option("--exclude", multiple=True, metavar="LIST", help="Leave these genomes out.")
 @heading("Taxonomy")
-@click.option(
-    "--gtdb",
-    multiple=True,
-    metavar="PATH",
-    help="Take lineages from GTDB's tables, or from GTDB-Tk's results.",
-)
-@click.option("--taxdump", metavar="PATH", help="NCBI's taxonomy, to look up a sheet's taxids.")
+@genome_options.gtdb
+@genome_options.taxdump
 @click.option(
     "--taxon", "taxa", multiple=True, metavar="NAME", help="Use only the genomes of this taxon."
 )
@@ -202,7 +198,9 @@ def command(name: str, no_checks: bool, **options: Any) -> None:
         raise click.UsageError("Name the genomes: PATHS, --sheet or --ncbi.")
     if no_checks and "checks" in genomes:
         raise click.UsageError("Give --checks or --no-checks, not both.")
+    genomes |= {"ncbi": ncbi} if ncbi else {}
     if no_checks or "checks" in genomes:
         genomes["checks"] = " ".join(genomes.get("checks", ())).replace(",", " ").split()
-    genomes |= {"ncbi": ncbi} if ncbi else {}
+    elif not genomes.get("per_sequence"):  # there, checks would change the ranking
+        genomes = with_earlier_checks(genomes, common)
     run_sections({"genomes": genomes, "dereplicate": {name: run}}, common)

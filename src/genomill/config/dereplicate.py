@@ -212,6 +212,8 @@ class RunSettings(Section):
                 f"`threshold` is a distance, at most {MAX_ANI_DISTANCE} for `ani`: "
                 "for 95% ANI write 0.05"
             )
+        if 0 < (self.min_completeness or 0) < 1:
+            raise ValueError("`min_completeness` is in percent: write 90, not 0.9")
         if self.ani and not self.is_an_ani:
             raise ValueError(f"the distance `{self.distance}` is no ANI; give its `threshold`")
         if self.distance == "sequence":

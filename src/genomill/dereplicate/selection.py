@@ -111,9 +111,12 @@ def _quality_problems(genomes: Genomes, run: RunSettings) -> Iterator[tuple[int,
         notes = enumerate(genomes.label("quality_note"))
         yield from ((place, f"its quality is unknown: {note}") for place, note in notes if note)
     if least:
-        values = np.nan_to_num(genomes.metric("completeness"))
-        for place, value in _where(values < least, values):
-            yield place, f"incomplete: {value:.4g}%; the minimum is {least:g}%"
+        values = genomes.metric("completeness")
+        for place, value in _where(~(values >= least), values):
+            found = (
+                "its completeness is unknown" if np.isnan(value) else f"incomplete: {value:.4g}%"
+            )
+            yield place, f"{found}; the minimum is {least:g}%"
     if most is not None:
         values = genomes.metric("contamination")
         for place, value in _where(values > most, values):

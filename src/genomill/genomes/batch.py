@@ -70,6 +70,8 @@ def size_problem(metrics: Metrics, limits: SizeLimits) -> str | None:
     measured = f"{length:,} bp" + (" in contigs of 500 bp or more" if records > length else "")
     if not records:
         return "empty: it holds no sequence"
+    if not length:
+        return f"too short: {records:,} bp, with no contig of 500 bp or more"
     if length < limits.min_length:
         return f"too short: {measured}; the minimum is {limits.min_length:,}"
     if length > limits.max_length:

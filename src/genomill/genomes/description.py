@@ -103,7 +103,8 @@ def describe(
         description.notes.append(f"{counted(known, 'genome')} found in the quality tables.")
     collection = replace(collection, not_numbers=sheet.not_numbers | tables.not_numbers)
     collection = with_checks(collection, settings.checks, settings.ssu_identity)
-    if context.settings.dereplicate and "markers" not in settings.checks:
+    runs = (context.settings.dereplicate or {}).values()
+    if "markers" not in settings.checks and any(run.distance != "sequence" for run in runs):
         description.notes += _unassessed(collection)
     collection, notes = with_lineages(collection, [Path(file.path) for file in gtdb], taxdump)
     description.notes += notes

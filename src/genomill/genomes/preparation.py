@@ -287,9 +287,9 @@ def _gather(
 def _check_reference(genome: GenomeFile, records: list[Record], problems: dict[str, str]) -> None:
     """It is to stay, so it cannot be excluded, nor have become another genome."""
     path = genome.file.path
-    for _, checksum in records:
+    for record, checksum in records:
         if checksum in problems:
-            raise _not_kept(path, problems[checksum])
+            raise _not_kept(f"{path}, {record}" if len(records) > 1 else path, problems[checksum])
     cluster = _CLUSTER_ID.fullmatch(genome.annotations.get("cluster", ""))
     if cluster and len(records) > 1:
         raise GenomillError(

@@ -163,6 +163,7 @@ class Session:
                     self.invocation.delete_results()
                 except (GenomillError, OSError) as error:
                     give_up(error)
+                self.workflow.iocache.clear()  # or it takes the deleted files for write-protected
             await clean(only_temp, dryrun)
 
         dag.clean = clean_all
