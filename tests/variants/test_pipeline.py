@@ -368,7 +368,7 @@ class ManyVariants:
 def test_the_plots_of_many_variants_stay_small_and_keep_the_best():
     summary = figures.summarise_trait("y", "", [ManyVariants()], ["1"])
     manhattan, quantiles = (block for block in summary.blocks if isinstance(block, Figure))
-    assert summary.inflation == pytest.approx(1, abs=1e-3)
+    assert float(summary.inflation) == pytest.approx(1, abs=1e-3)
     assert len(str(manhattan.payload())) + len(str(quantiles.payload())) < 500_000
     assert max(manhattan.data[0]["y"]) == max(quantiles.data[1]["y"]) == 9
 
