@@ -75,7 +75,7 @@ def beside_peers(data: Path, repeats: int) -> None:
 def growth(data: Path, _repeats: int) -> None:
     """Every job is a process of its own here, so every stage counts as a wait in a queue."""
     seconds = []
-    for genomes in (10_000, 100_000):
+    for genomes in (10_000, 10_000, 100_000):  # the first run may have kernels to compile
         section = {"paths": list(map(str, distinct(data, genomes))), "checks": []}
         sections = json.dumps({"genomes": section, "dereplicate": {"main": {}}})
         command = [sys.executable, Path(__file__).with_name("main_process.py"), sections]
@@ -87,7 +87,7 @@ def growth(data: Path, _repeats: int) -> None:
         costs = json.loads(ended.stdout)
         seconds.append(sum(costs["cpu_seconds"].values()) / genomes)
         print(f"{genomes:,} genomes: {1000 * seconds[-1]:.2f} CPU ms each, {waits} waits, {costs}")
-    verdict("CPU a genome, at 100,000 over that at 10,000", seconds[1] / seconds[0], most=1.3)
+    verdict("CPU a genome, at 100,000 over that at 10,000", seconds[2] / seconds[1], most=1.3)
     verdict("waits in a queue", waits, most=6)
     verdict("MB of the main process", costs["peak_mb"], most=1000)
 
