@@ -2,6 +2,10 @@
 
 export GENOMILL_PEERS=${GENOMILL_PEERS:-$HOME/.cache/genomill-peers}
 
+apt-get() { # one at a time: an update does not wait for apt's own lock
+    flock --close /var/lib/apt apt-get "$@"
+}
+
 apt_install() { # PACKAGE...
     [[ $(dpkg-query -W -f='${db:Status-Status}\n' "$@" 2>/dev/null | grep -cx installed) == "$#" ]] && return
     [[ -n ${apt_updated:-} ]] || apt-get -qq update
@@ -18,8 +22,10 @@ pip_peer() { # NAME REQUIREMENT...: an environment of its own, where tests and b
     echo "${*:2}" >"$home/requirements"
 }
 
-conda_install() { # FOLDER PACKAGE...: from conda-forge
-    local micromamba
+conda_install() ( # FOLDER PACKAGE...: from conda-forge, one at a time
+    mkdir -p "$GENOMILL_PEERS"
+    exec 9<"$GENOMILL_PEERS"
+    flock 9
     micromamba=$(command -v micromamba) || micromamba=$GENOMILL_PEERS/micromamba/bin/micromamba
     if [[ ! -x $micromamba ]]; then # Debian has no client for conda-forge, but PyPI has a library
         pip_peer rattler py-rattler==0.28.0
@@ -31,7 +37,7 @@ asyncio.run(rattler.install(packages, sys.argv[1], show_progress=False))
 PYTHON
     fi
     "$micromamba" create -q -y -p "$1" -c conda-forge "${@:2}"
-}
+)
 
 exit_commands=()
 on_exit() { # COMMAND...: runs when the calling script ends, however it ends
